@@ -1,0 +1,32 @@
+"""Writes ONNX nodes as Python calls: `op.Add(x, 1.0)`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+DOMAIN = "gnnserve"
+
+
+class Builder:
+    """Collects nodes. A Python number or list becomes a float32 or int64 constant."""
+
+    def __init__(self, opset: int) -> None:
+        self.opset = opset
+        self.nodes: list[ir.Node] = []
+
+    def __getattr__(self, op_type: str) -> Callable[..., ir.Value]:
+        return lambda *inputs, **attributes: self.node(op_type, *inputs, **attributes).outputs[0]
+
+    def node(self, op_type: str, *inputs: Any, domain: str = "", **attributes: Any) -> ir.Node:
+        values = [self._value(given) for given in inputs]
+        self.nodes.append(ir.node(op_type, values, attributes, domain=domain))
+        return self.nodes[-1]
+
+    def _value(self, given: Any) -> ir.Value:
+        if isinstance(given, ir.Value):
+            return given
+        array = np.asarray(given)
+        array = array.astype(np.float32 if array.dtype.kind == "f" else np.int64)
+        return self.Constant(value=ir.tensor(array))

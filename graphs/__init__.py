@@ -1,0 +1,8 @@
+"""The graph record, its validation against a model's schema, and batches."""
+
+from .batch import Batch
+from .errors import TooLargeError
+from .graph import Graph
+from .schema import Schema, TensorSpec
+
+__all__ = ["Batch", "Graph", "Schema", "TensorSpec", "TooLargeError"]

@@ -1,0 +1,174 @@
+"""A document is the text boxes of a receipt. This reads our JSON and SROIE's box files."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from reprlib import repr as _show
+from typing import Any
+
+import orjson
+
+from ..graphs import TooLargeError
+
+MAX_BYTES = 16 * 2**20
+MAX_BOXES = 20_000
+MAX_CHARACTERS = 200_000
+MAX_COORDINATE = 1e9
+MAX_PAGE = 10_000
+
+_CORNERS = 8
+_SEPARATOR = re.compile(r"[\s\"]*[-+]?[\d.]+\"?\s*?([,;\t])")
+
+
+@dataclass(frozen=True, slots=True)
+class Box:
+    """A piece of text and where it is: left, top, right, bottom, on a page counted from 1."""
+
+    text: str
+    corners: tuple[float, float, float, float]
+    page: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """Boxes in any order, at any scale."""
+
+    boxes: tuple[Box, ...]
+    id: str | int | None = None
+
+    def __post_init__(self) -> None:
+        _check_limit(len(self.boxes), MAX_BOXES, "boxes")
+        _check_limit(sum(len(box.text) for box in self.boxes), MAX_CHARACTERS, "characters")
+
+
+def read_document(path: Path) -> Document:
+    """Read a `.json` document, or a box file of any other name. A `ValueError` names the file."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise ValueError(f"the file is larger than the limit of {MAX_BYTES >> 20} MB")
+        if path.suffix.lower() == ".json":
+            return parse_document(parse_json(data))
+        return _parse_box_file(_decode(data))
+    except OSError as error:
+        raise ValueError(f"{path}: {error.strerror}") from None
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def parse_json(data: bytes) -> Any:
+    """Parse JSON text, or say where it breaks."""
+    try:
+        return orjson.loads(_decode(data))
+    except orjson.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        raise ValueError(f"{place}: not valid JSON ({error.msg})") from None
+
+
+def parse_document(record: Any) -> Document:
+    """Check `{"boxes": [{"text": ..., "box": [x0, y0, x1, y1], "page": 1}], "id": ...}`."""
+    if not isinstance(record, Mapping) or not isinstance(record.get("boxes"), list | tuple):
+        raise ValueError('a document must be an object with a "boxes" list')
+    _check_limit(len(record["boxes"]), MAX_BOXES, "boxes")
+    name = record.get("id")
+    if isinstance(name, bool) or not isinstance(name, str | int | None):
+        raise ValueError(f"id must be a string or a whole number, but is {_show(name)}")
+    boxes = (_parse_box(box, f"boxes[{number}]") for number, box in enumerate(record["boxes"]))
+    return Document(tuple(boxes), name)
+
+
+def _parse_box(record: Any, place: str) -> Box:
+    if not isinstance(record, Mapping):
+        raise ValueError(f'{place} must be an object with "text" and "box", but is {_show(record)}')
+    for key in ("text", "box"):
+        if key not in record:
+            raise ValueError(f'{place} has no "{key}"')
+    text, corners, page = record["text"], record["box"], record.get("page")
+    if not isinstance(text, str):
+        raise ValueError(f"{place}.text must be a string, but is {_show(text)}")
+    if not isinstance(corners, list | tuple) or len(corners) != 4:
+        raise ValueError(f"{place}.box must be [x0, y0, x1, y1], but is {_show(corners)}")
+    if page is not None and (isinstance(page, bool) or page not in range(1, MAX_PAGE + 1)):
+        raise ValueError(f"{place}.page must be from 1 to {MAX_PAGE}, but is {_show(page)}")
+    numbers = [_coordinate(value, f"{place}.box[{at}]") for at, value in enumerate(corners)]
+    return _enclose(text, numbers, int(page or 1))
+
+
+def _parse_box_file(text: str) -> Document:
+    """Each line is `x1,y1,x2,y2,x3,y3,x4,y4,text`, where the text may hold commas."""
+    boxes = []
+    for number, line, separator in _box_lines(text):
+        *corners, words = line.split(separator, _CORNERS)
+        if len(corners) < _CORNERS:
+            raise ValueError(
+                f"line {number}: expected 8 coordinates and a text, but found "
+                f"{len(corners) + 1} values"
+            )
+        numbers = [
+            _coordinate(value.strip(' "'), f"line {number}: coordinate {at}")
+            for at, value in enumerate(corners, 1)
+        ]
+        boxes.append(_enclose(_unquote(words, separator), numbers))
+        if len(boxes) > MAX_BOXES:
+            raise ValueError(f"the document has more than the limit of {MAX_BOXES:,} boxes")
+    if not boxes:
+        raise ValueError(
+            "no line has the form x1,y1,x2,y2,x3,y3,x4,y4,text; "
+            "expected a UTF-8 box file, or a document whose name ends in .json"
+        )
+    return Document(tuple(boxes))
+
+
+def _box_lines(text: str) -> Iterator[tuple[int, str, str]]:
+    """Number, text and separator of each line, less empty rows and any title or header."""
+    separator = None
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        if separator is None:
+            if opening := _SEPARATOR.match(line):
+                separator = opening[1]
+            elif len(re.findall(r"[,;\t]\s*-?[\d.]+(?=[,;\t])", line)) >= _CORNERS // 2:
+                separator = max(",;\t", key=line.count)  # A damaged first box is no title.
+        if separator and line.strip(f' \t\n"{separator}'):
+            yield number, line.rstrip("\n"), separator
+
+
+def _unquote(words: str, separator: str) -> str:
+    """Undo the quotes that a spreadsheet puts around a text, and the empty cells after it."""
+    words = words.strip()
+    if len(words) <= csv.field_size_limit() and re.fullmatch(rf'"([^"]|"")*"{separator}*', words):
+        return next(csv.reader([words], delimiter=separator))[0]
+    return words.rstrip(separator) if words.endswith(2 * separator) else words
+
+
+def _decode(data: bytes) -> str:
+    text = data.decode("utf-8-sig", errors="replace")
+    if not text.strip():
+        raise ValueError("it is empty")
+    return text
+
+
+def _coordinate(value: Any, place: str) -> float:
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    if math.isnan(number):
+        raise ValueError(f"{place} is {_show(value)}, which is not a number")
+    if abs(number) > MAX_COORDINATE:
+        raise ValueError(f"{place} is {_show(value)}, past the limit of ±{MAX_COORDINATE:,.0f}")
+    return int(number) if number.is_integer() else number
+
+
+def _enclose(text: str, points: list[float], page: int = 1) -> Box:
+    xs, ys = points[0::2], points[1::2]
+    return Box(text, (min(xs), min(ys), max(xs), max(ys)), page)
+
+
+def _check_limit(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise TooLargeError(f"the document has {count:,} {what}, past the limit of {limit:,}")

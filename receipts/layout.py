@@ -1,0 +1,90 @@
+"""Puts a document's boxes in reading order, in units of its text height."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .document import Box, Document
+
+# Positions snap to this many steps per text height, so that a scaled copy ties exactly where the
+# original does. The offset keeps whole-pixel ratios away from the rounding boundary.
+_STEPS = 64
+_OFFSET = 0.4871393
+_FARTHEST = 1e6
+_PAGE_GAP = 2.0
+_LINE_MEMORY = 16
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """The boxes that hold text, in reading order, and that text as one string.
+
+    A space follows each box in `text` and belongs to it.
+    """
+
+    boxes: list[Box]
+    corners: NDArray[np.float64]  # [N, 4], pages stacked, origin at the top left
+    line: NDArray[np.int64]  # [N]
+    text: str
+    character_box: NDArray[np.int64]  # [len(text)]
+
+    def boxes_of(self, start: int, stop: int) -> list[Box]:
+        """The boxes that `text[start:stop]` lies in."""
+        return self.boxes[self.character_box[start] : self.character_box[stop - 1] + 1]
+
+
+def lay_out(document: Document) -> Layout | None:
+    """The layout, or `None` if no box holds any text."""
+    tidied = (Box(" ".join(box.text.split()), box.corners, box.page) for box in document.boxes)
+    boxes = sorted((box for box in tidied if box.text), key=lambda box: (box.text, box.corners))
+    if not boxes:
+        return None
+    corners = _in_text_heights(boxes)
+    line = _lines(corners)
+    order = np.lexsort((corners[:, 1], corners[:, 0], line))
+    boxes = [boxes[at] for at in order]
+    return Layout(
+        boxes,
+        corners[order],
+        line[order],
+        "".join(box.text + " " for box in boxes),
+        np.repeat(np.arange(len(boxes)), [len(box.text) + 1 for box in boxes]),
+    )
+
+
+def _in_text_heights(boxes: list[Box]) -> NDArray[np.float64]:
+    corners = np.array([box.corners for box in boxes], dtype=np.float64)
+    heights = corners[:, 3] - corners[:, 1]
+    unit = np.median(heights[heights > 0]) if heights.any() else np.ptp(corners) / len(boxes) or 1.0
+    pages = np.array([box.page for box in boxes])
+    top = 0.0
+    for page in np.unique(pages):
+        on_page = corners[pages == page]
+        on_page -= np.tile(on_page[:, :2].min(axis=0), 2)
+        on_page = np.minimum(on_page, _FARTHEST * unit) / unit
+        on_page = np.floor(on_page * _STEPS + _OFFSET) / _STEPS
+        on_page[:, 1::2] += top
+        corners[pages == page] = on_page
+        top = on_page[:, 3].max() + _PAGE_GAP
+    return corners
+
+
+def _lines(corners: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Going down the page, a box joins the current line if it is level with it and has room."""
+    middles = (corners[:, 1] + corners[:, 3]) / 2
+    lines = np.empty(len(corners), dtype=np.int64)
+    number, level = -1, -np.inf
+    taken: list[tuple[float, float]] = []
+    for at in np.lexsort((corners[:, 0], middles)):
+        left, top, right, bottom = corners[at].tolist()
+        middle = (top + bottom) / 2
+        if middle - level > 0.6 * min(bottom - top, 1.2) or any(
+            min(right, end) - max(left, start) > 0.5 * min(right - left, end - start)
+            for start, end in taken[-_LINE_MEMORY:]
+        ):
+            number, level, taken = number + 1, middle, []
+        taken.append((left, right))
+        level += (middle - level) / len(taken)
+        lines[at] = number
+    return lines

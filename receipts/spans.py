@@ -1,0 +1,103 @@
+"""From character scores to fields.
+
+A field is one span of the text, or absent. A span scores its first character's start score, its
+last one's end score, and the inside score of all of them; absence scores 0. The softmax over all
+those choices is what training fits, and what confidences are read from.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .layout import Layout
+from .values import Kind, normalised, typed
+
+_CANDIDATES = 12
+_NEGLIGIBLE = 1e-4
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    """One answer. `text` is as printed, `value` is typed, and `pages` runs parallel to `boxes`."""
+
+    kind: Kind
+    text: str
+    value: str | None
+    confidence: float
+    boxes: list[tuple[float, float, float, float]]
+    pages: list[int]
+    ambiguous: bool | None = None  # Dates: day and month could be swapped.
+    currency: str | None = None  # Amounts: the ISO 4217 code, where the receipt prints one.
+
+    def to_json(self) -> dict[str, Any]:
+        extras = {"date": {"ambiguous": self.ambiguous}, "amount": {"currency": self.currency}}
+        return {
+            "text": self.text,
+            "value": self.value,
+            **extras.get(self.kind, {}),
+            "confidence": self.confidence,
+            "boxes": [list(box) for box in self.boxes],
+            "pages": self.pages,
+        }
+
+
+def decode(layout: Layout, scores: NDArray, kinds: Mapping[str, Kind]) -> dict[str, Field | None]:
+    """Each field's likeliest answer, from `scores [characters, fields, 3]`."""
+    blank = np.array([character == " " for character in layout.text])
+    return {
+        name: _best_field(layout, kind, *likely_spans(scores[:, column], blank))
+        for column, (name, kind) in enumerate(kinds.items())
+    }
+
+
+def likely_spans(
+    scores: NDArray, blank: NDArray[np.bool_]
+) -> tuple[list[tuple[float, int, int]], float]:
+    """The likeliest spans as (probability, start, stop), best first, and the probability of none.
+
+    `scores` is `[characters, 3]`. No span starts or ends on a `blank`. With a running sum of the
+    inside scores, a span's score is `opening[first] + closing[last]`, so this takes linear time.
+    """
+    start, inside, end = scores.astype(np.float64).T
+    running = np.cumsum(inside)
+    opening = np.where(blank, -np.inf, start - running + inside)
+    closing = np.where(blank, -np.inf, end + running)
+    ending_here = np.logaddexp.accumulate(opening) + closing
+    starting_here = np.logaddexp.accumulate(closing[::-1])[::-1] + opening
+    total = np.logaddexp(0.0, np.logaddexp.reduce(ending_here))
+    firsts = np.argsort(-starting_here, kind="stable")[:_CANDIDATES, None]
+    lasts = np.argsort(-ending_here, kind="stable")[None, :_CANDIDATES]
+    chances = np.exp(np.where(firsts <= lasts, opening[firsts] + closing[lasts] - total, -np.inf))
+    spans = [
+        (float(chances[row, column]), int(firsts[row, 0]), int(lasts[0, column]) + 1)
+        for row, column in np.argwhere(chances > _NEGLIGIBLE)
+    ]
+    return sorted(spans, reverse=True), float(np.exp(-total))
+
+
+def _best_field(
+    layout: Layout, kind: Kind, spans: list[tuple[float, int, int]], absent: float
+) -> Field | None:
+    """Spans that say the same pool their probability: a total is often printed three times."""
+    readings = defaultdict(list)
+    for span in spans:
+        readings[normalised(kind, layout.text[span[1] : span[2]])].append(span)
+    best = max(readings.values(), key=lambda same: sum(span[0] for span in same), default=[])
+    confidence = sum(span[0] for span in best)
+    if confidence <= absent:
+        return None
+    _, start, stop = best[0]
+    text, boxes = layout.text[start:stop], layout.boxes_of(start, stop)
+    line = np.flatnonzero(layout.line == layout.line[layout.character_box[start]])
+    return Field(
+        kind=kind,
+        text=text,
+        confidence=round(min(confidence, 1.0), 4),
+        boxes=[box.corners for box in boxes],
+        pages=[box.page for box in boxes],
+        **typed(kind, text, " ".join(layout.boxes[at].text for at in line)),
+    )

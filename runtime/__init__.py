@@ -1,0 +1,11 @@
+"""Runs exported models on onnxruntime. Nothing here imports torch."""
+
+import os
+
+# onnxruntime reads this once, as it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+from .predictor import Predictor, Result
+from .session import open_session
+
+__all__ = ["Predictor", "Result", "open_session"]

@@ -1,0 +1,6 @@
+#ifdef __x86_64__
+#define GNNSERVE_SET avx2
+#define GNNSERVE_LANES 8
+#define GNNSERVE_TARGET "avx2,fma"
+#include "instruction_set.h"
+#endif

@@ -1,0 +1,141 @@
+// The library's entry points: choosing an instruction set, and registering its ops.
+
+#include <cstdlib>
+#include <cstring>
+#include <deque>
+#include <map>
+#include <mutex>
+
+#include "call.h"
+
+#define GNNSERVE_EXPORT extern "C" __attribute__((visibility("default")))
+
+namespace gnnserve {
+
+namespace avx512 { extern const Op kOps[]; }
+namespace avx2 { extern const Op kOps[]; }
+namespace portable { extern const Op kOps[]; }
+
+namespace {
+
+struct InstructionSet {
+  const char* name;
+  const Op* ops;
+};
+
+// The sets that this processor runs, fastest first.
+const std::vector<InstructionSet>& usable_sets() {
+  static const auto sets = [] {
+    std::vector<InstructionSet> found;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
+      found.push_back({"avx512", avx512::kOps});
+    }
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+      found.push_back({"avx2", avx2::kOps});
+    }
+#endif
+    found.push_back({"portable", portable::kOps});
+    return found;
+  }();
+  return sets;
+}
+
+const InstructionSet& chosen_set() {
+  const char* wanted = std::getenv("GNNSERVE_KERNELS");
+  for (const InstructionSet& set : usable_sets()) {
+    if (!wanted || !*wanted || std::strcmp(wanted, set.name) == 0) return set;
+  }
+  throw std::invalid_argument(std::string("GNNSERVE_KERNELS is ") + wanted +
+                              ", which names no kernels that this processor runs");
+}
+
+// No exception may cross into onnxruntime.
+template <typename Action>
+abi::Status* guarded(const abi::Api* api, Action action) {
+  try {
+    action();
+    return nullptr;
+  } catch (const Failure& failure) {
+    return failure.status;
+  } catch (const std::exception& error) {
+    return abi::CreateStatus(api, abi::kInvalidArgument, error.what());
+  }
+}
+
+// An op as onnxruntime wants it. Ops keep no state, so this also serves as every node's kernel.
+struct Registration : abi::CustomOp {
+  const abi::Api* api;
+  Op op;
+
+  static const Op& of(const CustomOp* self) { return static_cast<const Registration*>(self)->op; }
+  static int type(char letter) { return letter == 'f' ? abi::kFloat : abi::kInt64; }
+
+  Registration(const abi::Api* api, Op op) : CustomOp{}, api(api), op(op) {
+    using Self = const CustomOp*;
+    version = abi::kVersion;
+    name = [](Self self) { return of(self).name; };
+    provider = [](Self) { return "CPUExecutionProvider"; };
+    input_count = [](Self self) { return std::strlen(of(self).inputs); };
+    output_count = [](Self self) { return std::strlen(of(self).outputs); };
+    input_type = [](Self self, size_t at) { return type(of(self).inputs[at]); };
+    output_type = [](Self self, size_t at) { return type(of(self).outputs[at]); };
+    input_optionality = output_optionality = input_memory = [](Self, size_t) { return 0; };
+    first_opset = last_opset = [](Self) { return 1; };
+    destroy_kernel = [](void*) {};
+    create_kernel = [](Self self, const abi::Api*, const abi::KernelInfo*, void** kernel) {
+      *kernel = const_cast<Registration*>(static_cast<const Registration*>(self));
+      return static_cast<abi::Status*>(nullptr);
+    };
+    compute = [](void* kernel, abi::Context* context) {
+      const auto& self = *static_cast<const Registration*>(kernel);
+      return guarded(self.api, [&] {
+        Call call(self.api, context);
+        self.op.run(call);
+      });
+    };
+  }
+};
+
+// Sessions keep pointers into a domain, so each is made once and lives as long as the library.
+abi::Domain* domain_of(const abi::Api* api, const InstructionSet& set) {
+  static std::mutex mutex;
+  static std::deque<Registration> registrations;
+  static std::map<const Op*, abi::Domain*> domains;
+  const std::lock_guard lock(mutex);
+  abi::Domain*& domain = domains[set.ops];
+  if (!domain) {
+    check(abi::CreateCustomOpDomain(api, "gnnserve", &domain));
+    for (const Op* op = set.ops; op->name; ++op) {
+      check(abi::CustomOpDomain_Add(api, domain, &registrations.emplace_back(api, *op)));
+    }
+  }
+  return domain;
+}
+
+}  // namespace
+
+GNNSERVE_EXPORT abi::Status* RegisterCustomOps(abi::SessionOptions* options,
+                                               const abi::ApiBase* base) {
+  const abi::Api* api = base->get_api(abi::kVersion);
+  if (!api) {
+    return abi::CreateStatus(base->get_api(1), abi::kInvalidArgument, "onnxruntime is too old");
+  }
+  return guarded(api, [&] {
+    check(abi::AddCustomOpDomain(api, options, domain_of(api, chosen_set())));
+  });
+}
+
+// These two list names by number, and give null past the end.
+
+GNNSERVE_EXPORT const char* gnnserve_instruction_set(size_t number) {
+  return number < usable_sets().size() ? usable_sets()[number].name : nullptr;
+}
+
+GNNSERVE_EXPORT const char* gnnserve_op(size_t number) {
+  const Op* op = portable::kOps;
+  while (op->name && number--) ++op;
+  return op->name;
+}
+
+}  // namespace gnnserve

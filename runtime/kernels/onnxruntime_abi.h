@@ -1,0 +1,77 @@
+// The few parts of onnxruntime's C interface that this library uses.
+//
+// The wheels ship no headers. The interface is a table of function pointers that only ever grows,
+// so a slot's number is all that we need. tests/runtime/abi_check.cc holds every number and layout
+// here against the real header.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace gnnserve::abi {
+
+constexpr uint32_t kVersion = 17;  // The first with KernelContext_ParallelFor.
+constexpr int kInvalidArgument = 2;
+constexpr int kFloat = 1;
+constexpr int kInt64 = 7;
+
+struct Api;
+struct Context;
+struct Domain;
+struct KernelInfo;
+struct SessionOptions;
+struct Shape;
+struct Status;  // Null means success.
+struct Value;
+
+struct ApiBase {
+  const Api* (*get_api)(uint32_t version);
+};
+
+struct CustomOp {
+  uint32_t version;
+  void* create_kernel_v1;
+  const char* (*name)(const CustomOp*);
+  const char* (*provider)(const CustomOp*);
+  int (*input_type)(const CustomOp*, size_t);
+  size_t (*input_count)(const CustomOp*);
+  int (*output_type)(const CustomOp*, size_t);
+  size_t (*output_count)(const CustomOp*);
+  void* compute_v1;
+  void (*destroy_kernel)(void* kernel);
+  int (*input_optionality)(const CustomOp*, size_t);
+  int (*output_optionality)(const CustomOp*, size_t);
+  int (*input_memory)(const CustomOp*, size_t);
+  void* variadic_arguments[4];
+  Status* (*create_kernel)(const CustomOp*, const Api*, const KernelInfo*, void** kernel);
+  Status* (*compute)(void* kernel, Context*);
+  void* infer_shapes;
+  int (*first_opset)(const CustomOp*);
+  int (*last_opset)(const CustomOp*);
+};
+
+template <size_t Number, typename Result, typename... Arguments>
+struct Slot {
+  static constexpr size_t number = Number;
+  Result operator()(const Api* api, Arguments... arguments) const {
+    using Function = Result (*)(Arguments...);
+    return reinterpret_cast<const Function*>(api)[Number](arguments...);
+  }
+};
+
+constexpr Slot<0, Status*, int, const char*> CreateStatus;
+constexpr Slot<26, Status*, const char*, Domain**> CreateCustomOpDomain;
+constexpr Slot<27, Status*, Domain*, const CustomOp*> CustomOpDomain_Add;
+constexpr Slot<28, Status*, SessionOptions*, Domain*> AddCustomOpDomain;
+constexpr Slot<51, Status*, const Value*, void**> GetTensorMutableData;
+constexpr Slot<61, Status*, const Shape*, size_t*> GetDimensionsCount;
+constexpr Slot<62, Status*, const Shape*, int64_t*, size_t> GetDimensions;
+constexpr Slot<65, Status*, const Value*, Shape**> GetTensorTypeAndShape;
+constexpr Slot<90, Status*, const Context*, size_t, const Value**> KernelContext_GetInput;
+constexpr Slot<91, Status*, Context*, size_t, const int64_t*, size_t, Value**>
+    KernelContext_GetOutput;
+constexpr Slot<99, void, Shape*> ReleaseTensorTypeAndShapeInfo;
+constexpr Slot<274, Status*, const Context*, void (*)(void*, size_t), size_t, size_t, void*>
+    KernelContext_ParallelFor;
+
+}  // namespace gnnserve::abi

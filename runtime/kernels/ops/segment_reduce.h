@@ -1,0 +1,53 @@
+// SegmentSum, SegmentMean, SegmentMax, SegmentVariance:
+//   values [rows, d], index [rows], count -> [count, d]. An empty segment gives 0.
+//
+// A reduction takes a segment's rows, at least one, and a function that loads a row.
+
+struct Sum {
+  template <typename Load>
+  static Vec of(Rows rows, Load load) {
+    return sum(rows, load);
+  }
+};
+
+struct Mean {
+  template <typename Load>
+  static Vec of(Rows rows, Load load) {
+    return sum(rows, load) / float(rows.size());
+  }
+};
+
+struct Max {
+  template <typename Load>
+  static Vec of(Rows rows, Load load) {
+    Vec largest = splat(-INFINITY);
+    for (int64_t row : rows) largest = max(largest, load(row));
+    return largest;
+  }
+};
+
+struct Variance {
+  template <typename Load>
+  static Vec of(Rows rows, Load load) {
+    const Vec mean = Mean::of(rows, load);
+    return Mean::of(rows, [&](int64_t row) {
+      const Vec centred = load(row) - mean;
+      return centred * centred;
+    });
+  }
+};
+
+template <typename Reduction>
+void segment_reduce(Call& call) {
+  const auto values = call.matrix("values");
+  const Indices index = call.indices("index", values.rows);
+  const Groups segments(index, call.count("count"));
+  const auto out = call.output(segments.count(), values.width);
+
+  segments.each(call, values.width, [=](int64_t segment, Rows rows) {
+    across(values.width, [&](auto columns) {
+      auto load = [&](int64_t row) { return columns.load(values[row]); };
+      columns.store(out[segment], rows.size() ? Reduction::of(rows, load) : Vec{});
+    });
+  });
+}

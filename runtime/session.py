@@ -1,0 +1,99 @@
+"""Opens an onnxruntime session on the device that was asked for, or says why it cannot."""
+
+import logging
+import os
+import re
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Literal, get_args
+
+import onnxruntime
+from onnxruntime import InferenceSession, SessionOptions
+
+from . import cuda, native
+
+log = logging.getLogger(__name__)
+
+Device = Literal["auto", "cpu", "cuda"]
+MAX_THREADS = 1024
+_FATAL_ONLY = 4  # Errors reach the caller as exceptions, and need not be logged as well.
+
+
+def open_session(
+    path: str | os.PathLike[str], device: Device = "auto", threads: int | None = None
+) -> InferenceSession:
+    """A session for the model at `path`. On the CPU it runs our kernels.
+
+    "cuda" never falls back to the CPU. "auto" takes CUDA if it works, and logs what it chose.
+    `threads` defaults to one for each core.
+    """
+    if device not in get_args(Device):
+        raise ValueError(f"device must be auto, cpu or cuda, but is {device!r}")
+    if threads is not None and not 1 <= threads <= MAX_THREADS:
+        raise ValueError(f"threads must be from 1 to {MAX_THREADS}, but is {threads}")
+    path = Path(path)
+    if not path.is_file():
+        raise ValueError(f"{path}: {'a folder, not a model file' if path.exists() else 'no such file'}")
+    if device == "cpu":
+        return _open_on_cpu(path, threads)
+    obstacle = cuda.obstacle()
+    if obstacle is None:
+        try:
+            session = _open_on_cuda(path, threads)
+        except ValueError as error:
+            _open_on_cpu(path, 1)  # If the file is at fault, this says so.
+            obstacle = f"{error}; the [gpu] extra installs the libraries that it needs"
+        else:
+            log.info("device: cuda")
+            return session
+    if device == "cuda":
+        raise ValueError(f"cannot use CUDA: {obstacle}")
+    session = _open_on_cpu(path, threads)
+    log.info("device: cpu, kernels: %s (not CUDA: %s)", native.chosen_kernels(), obstacle)
+    return session
+
+
+def device_of(session: InferenceSession) -> Literal["cpu", "cuda"]:
+    """Where a session really runs."""
+    return "cuda" if session.get_providers()[0] == cuda.PROVIDER else "cpu"
+
+
+def explain(error: Exception) -> str:
+    """An onnxruntime error as one line, less its codes and source locations."""
+    text = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(cc|h):\d+ ", "", str(error))
+    return " ".join(text.split())
+
+
+def _open_on_cpu(path: Path, threads: int | None) -> InferenceSession:
+    options = _options(threads)
+    if native.chosen_kernels() != native.OFF:
+        options.register_custom_ops_library(native.library_path())
+    try:
+        return InferenceSession(path, options, ["CPUExecutionProvider"], enable_fallback=False)
+    except Exception as error:  # onnxruntime's errors share no narrower class.
+        raise ValueError(f"{path}: not an ONNX model that can be loaded ({explain(error)})") from None
+
+
+def _open_on_cuda(path: Path, threads: int | None) -> InferenceSession:
+    """The kernel library stays out: it would pull its nodes off the GPU."""
+    try:
+        with redirect_stdout(sys.stderr):  # It prints, and standard output is for results.
+            onnxruntime.preload_dlls()
+        providers = [(cuda.PROVIDER, cuda.OPTIONS)]
+        session = InferenceSession(path, _options(threads), providers, enable_fallback=False)
+    except Exception as error:
+        raise ValueError(explain(error)) from None
+    if device_of(session) != "cuda":
+        raise ValueError("onnxruntime could not start its CUDA provider")
+    return session
+
+
+def _options(threads: int | None) -> SessionOptions:
+    options = SessionOptions()
+    options.intra_op_num_threads = threads or 0
+    options.log_severity_level = _FATAL_ONLY
+    # Graphs seldom repeat a size, so a memory plan for each size would only pile up.
+    options.enable_mem_pattern = False
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    return options

@@ -1,0 +1,1 @@
+"""Recipes, data sets, the training loop and evaluation."""

@@ -1,0 +1,45 @@
+"""Micro F1 over (receipt, field), in percent.
+
+Exact compares strings. Normalised ignores letter case and white space, and compares amounts as
+numbers. A wrong answer counts against both precision and recall; no answer, against recall alone.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from ..receipts.spans import Field
+from ..receipts.values import normalised
+from .sroie import FIELDS, Example
+
+Answers = Mapping[str, Field | None]
+
+
+def field_metrics(
+    examples: Sequence[Example], found: Sequence[Answers], known_shops: Collection[str] | None = None
+) -> dict[str, float]:
+    """F1 over all fields and for each; with `known_shops`, also over receipts from other shops."""
+    pairs = list(zip(examples, found, strict=True))
+    groups = {"": (pairs, list(FIELDS))} | {f"{name}_": (pairs, [name]) for name in FIELDS}
+    metrics: dict[str, float] = {}
+    if known_shops is not None:
+        unseen = [pair for pair in pairs if pair[0].shop not in known_shops]
+        metrics["unseen_shops_count"] = len(unseen)
+        if unseen:
+            groups["unseen_shops_"] = (unseen, list(FIELDS))
+    return {
+        f"{prefix}{'exact' if exact else 'normalised'}_f1": _f1(receipts, names, exact)
+        for prefix, (receipts, names) in groups.items()
+        for exact in (False, True)
+    } | metrics
+
+
+def _f1(pairs: Sequence[tuple[Example, Answers]], names: Sequence[str], exact: bool) -> float:
+    right = given = wanted = 0
+    for example, answers in pairs:
+        for name in names:
+            gold, field = example.answers.get(name), answers.get(name)
+            wanted += gold is not None
+            given += field is not None
+            if gold is not None and field is not None:
+                same = normalised(FIELDS[name], gold) == normalised(FIELDS[name], field.text)
+                right += gold == field.text if exact else same
+    return round(200 * right / (given + wanted), 2) if given + wanted else 100.0
