@@ -10,6 +10,7 @@ A kernel replaces a stored body by name, so a released op never changes its sign
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import onnx_ir as ir
 from onnx_ir import Value
@@ -63,9 +64,16 @@ def segment_mean(op: Builder, values: Value, index: Value, count: Value) -> Valu
     return op.Div(segment_sum(op, values, index, count), op.Max(_sizes(op, index, count), 1.0))
 
 
-def segment_max(op: Builder, values: Value, index: Value, count: Value) -> Value:
-    largest = _scatter(op, values, index, count, "max", -math.inf)
-    return op.Where(op.Greater(_sizes(op, index, count), 0.0), largest, 0.0)
+def _extreme(reduction: str, start: float) -> Body:
+    def body(op: Builder, values: Value, index: Value, count: Value) -> Value:
+        extreme = _scatter(op, values, index, count, reduction, start)
+        return op.Where(op.Greater(_sizes(op, index, count), 0.0), extreme, 0.0)
+
+    return body
+
+
+def segment_product(op: Builder, values: Value, index: Value, count: Value) -> Value:
+    return _scatter(op, values, index, count, "mul", 1.0)
 
 
 def segment_variance(op: Builder, values: Value, index: Value, count: Value) -> Value:
@@ -77,6 +85,23 @@ def segment_softmax(op: Builder, values: Value, index: Value, count: Value) -> V
     largest = _scatter(op, values, index, count, "max", -math.inf)
     weights = op.Exp(op.Sub(values, op.Gather(largest, index)))
     return op.Div(weights, op.Gather(segment_sum(op, weights, index, count), index))
+
+
+def _of_neighbours(segment: Op) -> Op:
+    def body(op: Builder, x: Value, source: Value, target: Value, count: Value) -> Any:
+        return segment.body(op, op.Gather(x, source), target, count)
+
+    return Op("fiii", "f", body)
+
+
+def weighted_neighbour_sum(
+    op: Builder, x: Value, source: Value, target: Value, count: Value, weight: Value
+) -> Value:
+    heads, width = op.Shape(weight, start=1), op.Shape(x, start=1)
+    by_head = op.Concat(op.Shape(weight), op.Div(width, heads), axis=0)
+    messages = op.Reshape(op.Gather(x, source), by_head, allowzero=1)
+    weighted = op.Flatten(op.Mul(messages, op.Unsqueeze(weight, [2])), axis=1)
+    return segment_sum(op, weighted, target, count)
 
 
 def gated_aggregate(
@@ -158,21 +183,38 @@ NORM_OPS = {
     "NodeAGN": Op("fiiif", "f", _agn(on_edges=False)),
     "EdgeAGN": Op("fiiif", "f", _agn(on_edges=True)),
 }
-OPS = {
+SEGMENT_OPS = {
     "SegmentSum": Op("fii", "f", segment_sum),
     "SegmentMean": Op("fii", "f", segment_mean),
-    "SegmentMax": Op("fii", "f", segment_max),
+    "SegmentMax": Op("fii", "f", _extreme("max", -math.inf)),
+    "SegmentMin": Op("fii", "f", _extreme("min", math.inf)),
+    "SegmentProduct": Op("fii", "f", segment_product),
     "SegmentVariance": Op("fii", "f", segment_variance),
     "SegmentSoftmax": Op("fii", "f", segment_softmax),
+}
+NEIGHBOUR_OPS = {
+    "WeightedNeighbourSum": Op("fiiif", "f", weighted_neighbour_sum),
+    **{
+        f"Neighbour{kind}": _of_neighbours(SEGMENT_OPS[f"Segment{kind}"])
+        for kind in ("Sum", "Mean", "Max", "Min")
+    },
+}
+OPS = {
+    **SEGMENT_OPS,
+    **NEIGHBOUR_OPS,
     "GatedAggregate": Op("fffffi", "ff", gated_aggregate),
     **NORM_OPS,
-    **{f"{name}ReluAdd": _with_residual(norm, "Relu") for name, norm in NORM_OPS.items()},
+    **{
+        f"{name}{activation}Add": _with_residual(norm, activation)
+        for name, norm in NORM_OPS.items()
+        for activation in ("Relu", "Elu")
+    },
 }
 
 
 def function(name: str, opset: int) -> ir.Function:
     """The model-local function that defines the op `name`."""
-    op = Builder(opset)
+    op = Builder()
     inputs = [Value(name=f"input_{number}") for number in range(len(OPS[name].inputs))]
     result = OPS[name].body(op, *inputs)
     outputs = result if isinstance(result, tuple) else (result,)

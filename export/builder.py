@@ -12,8 +12,7 @@ DOMAIN = "gnnserve"
 class Builder:
     """Collects nodes. A Python number or list becomes a float32 or int64 constant."""
 
-    def __init__(self, opset: int) -> None:
-        self.opset = opset
+    def __init__(self) -> None:
         self.nodes: list[ir.Node] = []
 
     def __getattr__(self, op_type: str) -> Callable[..., ir.Value]:

@@ -1,67 +1,97 @@
-"""From a module to an ONNX graph in which our operators are single nodes."""
+"""From a traced program to an ONNX graph in which segment statistics are our nodes."""
 
 import logging
+import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 import onnx_ir as ir
 import onnxscript.optimizer
 import torch
-from onnx_ir.passes.common import ClearMetadataAndDocStringPass, NameFixPass
-from torch import Tensor, nn
+from onnx_ir.passes import common as passes
+from torch.export import ExportedProgram
 
-from .axes import Dims
-from .bodies import function
 from .builder import DOMAIN
-from .errors import ExportError
+from .errors import ExportError, line_of
 from .fusion import fuse
+from .lowering import attach_bodies, flatten_ranks, lower_to_17
 from .translations import translation_table
 
 
+@dataclass(frozen=True)
+class Captured:
+    model: ir.Model
+    program: ExportedProgram  # Its nodes name the model's values, and know the user's lines.
+    needs_kernels: list[str]
+
+
 def capture(
-    module: nn.Module, example: Mapping[str, Tensor], dims: Dims, outputs: list[str], opset: int
-) -> ir.Model:
-    free = {name: dict.fromkeys(dims[name], torch.export.Dim.DYNAMIC) for name in example}
+    program: ExportedProgram, inputs: Sequence[str], outputs: Sequence[str], opset: int
+) -> Captured:
     try:
-        with _quiet():
-            program = torch.onnx.export(
-                module,
-                kwargs=dict(example),
-                dynamic_shapes=free,
-                output_names=outputs,
-                opset_version=opset,
-                custom_translation_table=translation_table(),
-                optimize=False,
-                verbose=False,
-            )
+        exported = torch.onnx.export(
+            program,
+            input_names=inputs,
+            output_names=outputs,
+            opset_version=max(opset, 18),
+            custom_translation_table=translation_table(),
+            optimize=False,
+            verbose=False,
+        )
     except torch.onnx.OnnxExporterError as error:
-        cause = str(error.__cause__ or error).strip().splitlines()[0]
-        raise ExportError(f"torch cannot export the module: {cause}") from error
-    assert program is not None
-    model = program.model
+        raise ExportError(_untranslatable(error, program)) from error
+    assert exported is not None and exported.exported_program is not None
+    model = exported.model
     model.opset_imports[DOMAIN] = 1
-    with _quiet():
-        onnxscript.optimizer.optimize(model)
+    onnxscript.optimizer.optimize(model)
+    fuse(model.graph)
+    passes.RemoveUnusedNodesPass()(model)
+    flatten_ranks(model.graph)
+    for node in model.graph.all_nodes():
+        if (
+            node.op_type == "ScatterND"
+            and node.attributes.get_string("reduction", "none") != "none"
+        ):
+            stack = getattr(node.meta.get("node"), "stack_trace", None) or ""
+            raise ExportError(f"a ScatterND with a reduction races on a CPU{line_of(stack)}")
+    if opset == 17:
+        lower_to_17(model)
     if model.opset_imports[""] != opset:
         raise ExportError(f"torch wrote opset {model.opset_imports['']}, not the {opset} asked for")
-    fuse(model.graph)
-    for name in sorted({node.op_type for node in model.graph.all_nodes() if node.domain == DOMAIN}):
-        body = function(name, opset)
-        model.functions[body.identifier()] = body
+    needs_kernels = attach_bodies(model, opset)
     # Node metadata holds stack traces, and with them the paths of the exporting machine.
-    ClearMetadataAndDocStringPass()(model)
-    NameFixPass()(model)
-    return model
+    passes.ClearMetadataAndDocStringPass()(model)
+    model.graph.metadata_props.clear()
+    passes.NameFixPass()(model)
+    return Captured(model, exported.exported_program, needs_kernels)
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     """The exporter warns of its own internals. What matters, verification finds."""
     before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
+    logging.disable(logging.CRITICAL)
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     finally:
         logging.disable(before)
+
+
+def _untranslatable(error: BaseException, program: ExportedProgram) -> str:
+    """torch wraps the cause several times, and somewhere in between it names the node."""
+    text = ""
+    while error.__cause__ is not None:
+        error = error.__cause__
+        text += f"{error}\n"
+    op = re.search(r"target=torch\.ops\.([\w.]+)", text)
+    place = line_of(text)
+    if op and not place:
+        stacks = (node.stack_trace for node in program.graph.nodes if str(node.target) == op[1])
+        place = line_of(next(stacks, None) or "")
+    cause = str(error).strip().splitlines()[0]
+    if op and cause.startswith("No ONNX function"):
+        return f"{op[1]} has no ONNX form{place}"
+    return f"{op[1] if op else 'the module'} cannot be exported: {cause:.300}{place}"

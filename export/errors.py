@@ -1,5 +1,35 @@
-"""The error that export raises."""
+"""The error that export raises, and the line of the user's code that it points to."""
+
+import re
+import traceback
+from importlib.util import find_spec
+from pathlib import Path
+
+_FRAME = re.compile(r'File "([^"]+)", line (\d+)[^\n]*\n(?!\s*File )\s*([^\n]*)')
+_OURS = str(Path(__file__).parent)
 
 
 class ExportError(ValueError):
     """The module cannot be exported, or its file would be wrong. No file was written."""
+
+
+def line_of(stack: str) -> str:
+    """Where a formatted stack leaves the user's code, and where it ends in a library of layers."""
+    specs = (find_spec(name) for name in ("torch", "onnxscript"))
+    plumbing = (_OURS, "<", *(f"{Path(str(spec.origin)).parent}/" for spec in specs if spec))
+    frames = [frame for frame in _FRAME.findall(stack) if not frame[0].startswith(plumbing)]
+    own = [frame for frame in frames if not re.search(r"torch_(geometric|scatter)", frame[0])]
+    shown = dict.fromkeys(own[-1:] + frames[-1:])
+    return "".join(f"\n  at {file}:{line}: {code}" for file, line, code in shown)
+
+
+def cause_of(error: BaseException) -> str:
+    """Why the module's code stopped, in one sentence and with its line."""
+    place = line_of("".join(traceback.format_tb(error.__traceback__)))
+    if type(error).__name__ == "GuardOnDataDependentSymNode":
+        return (
+            "Python reads a tensor's value (to branch, loop or convert), which a file cannot "
+            f"follow; use tensor ops such as torch.where{place}"
+        )
+    lines = [line for line in str(error).strip().splitlines() if not line.endswith(":")]
+    return f"{type(error).__name__}: {next(iter(lines), '')}{place}"

@@ -1,51 +1,77 @@
-"""Capture, describe, verify, and only then put the file in place."""
+"""Trace, rewrite, verify, and only then put the file in place."""
 
-import copy
-import math
 import os
 import tempfile
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import onnx
 import onnx_ir as ir
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from ..graphs import Schema
 from ..runtime import metadata
+from . import footprint
 from .axes import Dims, Tensors, input_dims, input_spec, output_spec, sizes_of
 from .builder import DOMAIN
-from .capture import capture
-from .errors import ExportError
-from .samples import fresh_samples
-from .verification import verify
+from .calling import Caller
+from .capture import capture, quiet
+from .diagnosis import locate
+from .errors import ExportError, cause_of
+from .merging import can_merge
+from .samples import CASES, TRACED, sample
+from .tracing import trace
+from .verification import Mismatch, Trial, verify
 
 DEFAULT_OPSET = 18
-OPSETS = range(18, 24)
+OPSETS = range(17, 24)
+_MOST_BYTES = 2**31 - 2**20
 
 
 @dataclass(frozen=True)
 class Report:
     path: Path
     opset: int
-    ops: dict[str, int]  # The `gnnserve` nodes in the file.
+    ops: dict[str, int]  # The `gnnserve` nodes that the module was rewritten to.
     largest_error: float  # Against torch, as a share of the output's scale.
+    needs_kernels: list[str]  # Ops with no standard form at this opset.
+    mergeable: bool  # Whether graphs may share a batch.
+    skipped: list[str]  # Cases that the module itself cannot run.
 
     def __str__(self) -> str:
-        ops = ", ".join(f"{count} {name}" for name, count in self.ops.items()) or "none"
-        return (
-            f"{self.path}: opset {self.opset}, verified to {self.largest_error:.1e} of the "
-            f"output's scale\ngnnserve nodes: {ops}"
-        )
+        lines = [
+            f"{self.path}: opset {self.opset}, largest error {self.largest_error:.1e} of the scale",
+            "rewritten to: " + (", ".join(f"{n} {op}" for op, n in self.ops.items()) or "nothing"),
+            "needs the kernel library for: " + (", ".join(self.needs_kernels) or "nothing"),
+        ]
+        if not self.mergeable:
+            lines.append(
+                "graphs run one at a time: they cannot be shown to give the same in a batch"
+            )
+        if self.skipped:
+            lines.append(
+                f"not verified, as the module itself fails, with: {'; '.join(self.skipped)}"
+            )
+        return "\n".join(lines)
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """What a model that was trained here adds to its file."""
+
+    task: str | None = None
+    details: dict[str, Any] = field(default_factory=dict)
+    schema: Schema | None = None  # With its column names, categories and limits.
+    samples: Mapping[str, Tensors] | None = None  # For inputs that are more than a graph.
 
 
 def export_model(
     module: nn.Module,
-    example: Mapping[str, Tensor],
+    example: Any,
     path: str | os.PathLike[str],
     *,
     opset: int = DEFAULT_OPSET,
@@ -53,68 +79,107 @@ def export_model(
 ) -> Report:
     """Write `module` to `path`, with free node, edge and graph counts.
 
-    `example` holds `forward`'s keyword arguments, which name the file's inputs. For any that does
-    not have one of PyG's names, `dims` says what its axes count: `{"h": {0: "nodes"}}`.
+    `example` holds `forward`'s keyword arguments, which name the file's inputs, or is the PyG
+    `Data` or `Batch` that `forward` takes. Where names and sizes do not show what a tensor's axes
+    count, `dims` says so: `{"h": {0: "nodes"}}`.
 
     The file is run against the module on graphs of other sizes. A mismatch raises `ExportError`
     and writes nothing. The module is left as it was.
     """
-    example = {name: tensor.detach().cpu() for name, tensor in example.items()}
-    dims = input_dims(example, dims or {})
-    return export_verified(module, example, fresh_samples(example, dims), dims, Path(path), opset)
+    return export_for(Purpose(), module, example, Path(path), opset, dims or {})
 
 
-def export_verified(
-    module: nn.Module,
-    example: Tensors,
-    samples: Mapping[str, Tensors],
-    dims: Dims,
-    path: Path,
-    opset: int,
-    task: str | None = None,
-    details: dict[str, Any] | None = None,
+def export_for(
+    purpose: Purpose, module: nn.Module, example: Any, path: Path, opset: int, dims: Dims
 ) -> Report:
-    """Trace on `example`, and verify on `samples`, whose keys describe them."""
     if opset not in OPSETS:
         raise ExportError(f"opset must be from {OPSETS[0]} to {OPSETS[-1]}, but is {opset}")
     if path.is_dir() or not path.parent.is_dir():
-        raise ExportError(f"{path}: {'is a folder' if path.is_dir() else 'no such folder'}")
-    module = copy.deepcopy(module).cpu().eval()
-    with torch.no_grad():
-        expected = {case: _named(module(**inputs)) for case, inputs in samples.items()}
-    sizes = [sizes_of(inputs, dims) for inputs in samples.values()]
-    schema = Schema(
-        {name: input_spec(tensor, dims[name]) for name, tensor in example.items()},
-        {
-            name: output_spec([outputs[name] for outputs in expected.values()], sizes)
-            for name in next(iter(expected.values()))
-        },
-    )
-    model = capture(module, example, dims, list(schema.outputs), opset)
-    ops = dict(Counter(node.op_type for node in model.graph.all_nodes() if node.domain == DOMAIN))
-    described = metadata.Metadata(task, schema, opset, ops, _widest_row(model), details or {})
-    model.metadata_props[metadata.KEY] = described.to_json()
-    _name_axes(model, schema)
+        raise ExportError(
+            f"{path} is a folder" if path.is_dir() else f"{path.parent}: no such folder"
+        )
+    if (
+        sum(tensor.nbytes for tensor in module.parameters() if not nn.parameter.is_lazy(tensor))
+        > _MOST_BYTES
+    ):
+        raise ExportError("the weights are past the 2 GB that one ONNX file can hold")
+    with quiet(), torch.random.fork_rng([]):
+        caller = Caller(module, example)
+        dims = input_dims(caller.example, dims)
+        if purpose.samples is None:
+            traced, trials, noise = _trials(caller, dims)
+        else:
+            traced, noise = caller.example, False
+            trials = {case: Trial(s, caller.answer(s)) for case, s in purpose.samples.items()}
+        schema = _schema(caller.example, dims, list(trials.values()), purpose.schema)
+        captured = capture(trace(caller, traced, dims), [*schema.inputs], [*schema.outputs], opset)
+        mergeable = can_merge(caller, dims, schema, noise)
 
+    model, needs_kernels = captured.model, captured.needs_kernels
+    ops = dict(Counter(node.op_type for node in model.graph.all_nodes() if node.domain == DOMAIN))
+    sizes = (footprint.widest_row(model), footprint.live_bytes(model, schema))
+    model.metadata_props[metadata.KEY] = metadata.Metadata(
+        purpose.task, schema, opset, ops, needs_kernels, *sizes, mergeable, purpose.details
+    ).to_json()
+    _name_axes(model, schema)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".gnnserve-") as folder:
         draft = Path(folder, path.name)
         draft.write_bytes(ir.to_proto(model).SerializeToString())
-        onnx.checker.check_model(draft)
-        largest_error = verify(draft, samples, expected)
+        try:
+            onnx.checker.check_model(draft)
+            error = verify(draft, trials, bool(needs_kernels))
+        except onnx.checker.ValidationError as invalid:
+            raise ExportError(f"the file is not valid ONNX: {invalid}") from None
+        except Mismatch as mismatch:
+            raise ExportError(f"{mismatch}{locate(mismatch, captured, draft)}") from None
         draft.replace(path)
-    return Report(path, opset, ops, largest_error)
+    skipped = [] if purpose.samples else [case for case in CASES if case not in trials]
+    return Report(
+        path, opset, ops, error, needs_kernels, mergeable or bool(purpose.samples), skipped
+    )
 
 
-def _named(result: Tensor | tuple[Tensor, ...]) -> Tensors:
-    if isinstance(result, Tensor):
-        return {"output": result}
-    return {f"output_{number}": tensor for number, tensor in enumerate(result)}
+def _trials(caller: Caller, dims: Dims) -> tuple[Tensors, dict[str, Trial], bool]:
+    """Inputs to trace on, the trials, and whether the module can take noise in its features."""
+
+    def attempt(inputs: Tensors) -> Trial:
+        return Trial(inputs, caller.answer(inputs))
+
+    def is_finite(trial: Trial) -> bool:
+        return all(tensor.isfinite().all() for tensor in trial.expected.values())
+
+    trials = {"the example": attempt(caller.example)}
+    try:
+        noise = all(
+            is_finite(attempt(sample(caller.example, dims, case, True)))
+            or not is_finite(trials["the example"])
+            for case in CASES.values()
+            if not case.extreme
+        )
+    except Exception:  # Its floats may be categories.
+        noise = False
+    for name, case in {"three graphs": TRACED, **CASES}.items():
+        try:
+            trials[name] = attempt(sample(caller.example, dims, case, noise))
+        except Exception as error:
+            if not case.extreme:
+                raise ExportError(
+                    f"the module itself fails on a graph of another size; if an argument's axes "
+                    f"are not as in {dims}, pass dims=. {cause_of(error)}"
+                ) from error
+    return trials["three graphs"].inputs, trials, noise
 
 
-def _widest_row(model: ir.Model) -> int:
-    values = [*model.graph.inputs, *(v for node in model.graph.all_nodes() for v in node.outputs)]
-    shapes = [value.shape for value in values if value.shape and value.shape.is_dynamic()]
-    return max((math.prod(d for d in shape if isinstance(d, int)) for shape in shapes), default=1)
+def _schema(example: Tensors, dims: Dims, trials: list[Trial], known: Schema | None) -> Schema:
+    sizes = [sizes_of(trial.inputs, dims) for trial in trials]
+    outputs = {
+        name: output_spec([trial.expected[name] for trial in trials], sizes)
+        for name in trials[0].expected
+    }
+    if clash := outputs.keys() & example.keys():
+        raise ExportError(f"{min(clash)} names both an input and an output: rename the output")
+    inputs = {name: input_spec(tensor, dims[name]) for name, tensor in example.items()}
+    return Schema(inputs, outputs) if known is None else replace(known, outputs=outputs)
 
 
 def _name_axes(model: ir.Model, schema: Schema) -> None:

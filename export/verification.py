@@ -1,7 +1,9 @@
 """Runs a file against the module's own answers, on every CPU path."""
 
 import itertools
+import statistics
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,41 +17,66 @@ from .errors import ExportError
 TOLERANCE = 1e-4
 
 
-def verify(path: Path, samples: Mapping[str, Tensors], expected: Mapping[str, Tensors]) -> float:
-    """The largest error as a share of the output's scale. Past `TOLERANCE`, an `ExportError`."""
+@dataclass(frozen=True)
+class Trial:
+    inputs: Tensors
+    expected: Tensors
+
+
+class Mismatch(ExportError):
+    def __init__(self, message: str, trial: Trial, kernels: str) -> None:
+        super().__init__(message)
+        self.trial, self.kernels = trial, kernels
+
+
+def verify(path: Path, trials: Mapping[str, Trial], needs_kernels: bool) -> float:
+    """The largest error as a share of the output's scale. Past `TOLERANCE`, a `Mismatch`."""
+    # Where an output is 0 by its maths, as for a norm of one node, it has no scale of its own.
+    floors = {
+        name: 0.1 * statistics.median(_scale(t.expected[name].numpy()) for t in trials.values())
+        for name in next(iter(trials.values())).expected
+    }
+    paths = [*native.usable_instruction_sets(), *([] if needs_kernels else [native.OFF])]
+    if not paths:
+        raise ExportError("at this opset the file needs the kernel library, which is not installed")
     worst = 0.0
-    paths = [*native.usable_instruction_sets(), native.OFF]
     for kernels, threads in itertools.product(paths, (1, 2)):
-        with native.forcing_kernels(kernels):
-            model = Model(path, "cpu", threads)
-        for case, inputs in samples.items():
+        model = None
+        for case, trial in trials.items():
             where = f"with {case} (kernels: {kernels}, threads: {threads})"
             try:
-                outputs = model.run({name: tensor.numpy() for name, tensor in inputs.items()})
+                with native.forcing_kernels(kernels):
+                    model = model or Model(path, "cpu", threads)
+                outputs = model.run({name: tensor.numpy() for name, tensor in trial.inputs.items()})
             except ValueError as error:
-                raise ExportError(f"{where}, {error}") from None
-            for name, tensor in expected[case].items():
-                error = relative_error(outputs[name], tensor.numpy())
-                if not error <= TOLERANCE:
-                    raise ExportError(
-                        f"{where}, {name} differs from torch's by {error:.2g} of its scale; "
-                        f"the limit is {TOLERANCE:g}"
-                    )
+                cause = str(error).removeprefix(f"{path}: ")
+                raise Mismatch(f"{where}, {cause}", trial, kernels) from None
+            for name, tensor in trial.expected.items():
+                actual, expected = outputs[name], tensor.numpy()
+                error = relative_error(actual, expected, floors[name])
+                if error > TOLERANCE:
+                    how = f"is off by {error:.2g} of its scale, past the limit of {TOLERANCE:g}"
+                    if actual.shape != expected.shape:
+                        how = f"has the shape {list(actual.shape)}, not {list(expected.shape)}"
+                    raise Mismatch(f"{where}, the file's {name} {how}", trial, kernels)
                 worst = max(worst, error)
     return worst
 
 
-def relative_error(actual: NDArray, expected: NDArray) -> float:
-    """The largest difference over the largest expected magnitude.
+def relative_error(actual: NDArray, expected: NDArray, floor: float = 0.0) -> float:
+    """The largest difference over the largest expected magnitude, or over `floor` if that is more.
 
-    It is infinite if the shapes differ, or if a NaN or an infinity is not matched.
+    It is infinite if the shapes differ, or if a NaN, an infinity or an integer is not matched.
     """
-    finite = np.isfinite(expected)
+    rounded = np.isfinite(expected) & (expected.dtype.kind == "f")
     if actual.shape != expected.shape or not (
-        np.array_equal(np.isfinite(actual), finite)
-        and np.array_equal(actual[~finite], expected[~finite], equal_nan=True)
+        np.isfinite(actual[rounded]).all()
+        and np.array_equal(actual[~rounded], expected[~rounded], equal_nan=True)
     ):
         return np.inf
-    wanted = expected[finite].astype(np.float64)
-    difference = np.abs(actual[finite] - wanted).max(initial=0)
-    return float(difference / (np.abs(wanted).max(initial=0) or 1))
+    difference = np.abs(actual[rounded] - expected[rounded].astype(np.float64)).max(initial=0)
+    return float(difference / (max(_scale(expected), floor) or 1))
+
+
+def _scale(array: NDArray) -> float:
+    return float(np.abs(array[np.isfinite(array)].astype(np.float64)).max(initial=0))

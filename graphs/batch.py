@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 
-from .schema import EDGES, GRAPHS, NODES, Arrays, Schema
+from .schema import EDGES, GRAPHS, NODE_INDICES, NODES, Arrays, Schema
 
 
 class Batch:
@@ -14,32 +15,33 @@ class Batch:
     def __init__(self, graphs: Sequence[Arrays], schema: Schema) -> None:
         self._schema = schema
         nodes = [len(graph["x"]) for graph in graphs]
-        edges = [graph["edge_index"].shape[1] for graph in graphs]
-        self._starts = {
-            NODES: [0, *accumulate(nodes)],
-            EDGES: [0, *accumulate(edges)],
-            GRAPHS: range(len(graphs) + 1),
-        }
+        self._starts = {NODES: [0, *accumulate(nodes)], GRAPHS: range(len(graphs) + 1)}
+        self._starts[EDGES] = [0, *accumulate(graph["edge_index"].shape[1] for graph in graphs)]
         self.inputs: Arrays = {}
-        for name in schema.inputs:
+        for name, spec in schema.inputs.items():
             if name == "batch":
                 merged = np.arange(len(graphs), dtype=np.int64).repeat(nodes)
+            elif name == "ptr":
+                merged = np.array(self._starts[NODES], dtype=np.int64)
             elif len(graphs) == 1:
                 merged = graphs[0][name]
-            elif name == "edge_index":
+            elif name in NODE_INDICES:
+                counts = [graph[name].shape[1] for graph in graphs]
+                self._starts[str(spec.shape[1])] = [0, *accumulate(counts)]
                 merged = np.concatenate([graph[name] for graph in graphs], axis=1)
-                merged += np.repeat(self._starts[NODES][:-1], edges)
+                merged += np.repeat(self._starts[NODES][:-1], counts)
             else:
                 merged = np.concatenate([graph[name] for graph in graphs])
             self.inputs[name] = merged
 
+    def cut(self, rows: Any, axis: object) -> list[Any]:
+        """Each graph's part of `rows`, which has one for each of the nodes, edges, pairs or graphs."""
+        if len(self._starts[GRAPHS]) == 2:
+            return [rows]
+        return [rows[start:stop] for start, stop in pairwise(self._starts[str(axis)])]
+
     def split(self, outputs: Arrays) -> list[Arrays]:
         """Each graph's rows of each output."""
-        results: list[Arrays] = [{} for _ in self._starts[GRAPHS][1:]]
-        if len(results) == 1:
-            return [outputs]
-        for name, array in outputs.items():
-            starts = self._starts[str(self._schema.outputs[name].shape[0])]
-            for result, (start, stop) in zip(results, pairwise(starts), strict=True):
-                result[name] = array[start:stop]
-        return results
+        axes = {name: next(iter(spec.shape), None) for name, spec in self._schema.outputs.items()}
+        parts = zip(*(self.cut(array, axes[name]) for name, array in outputs.items()), strict=True)
+        return [dict(zip(outputs, part, strict=True)) for part in parts]

@@ -1,23 +1,57 @@
 """What a model takes and gives, and the check of a graph against it."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .graph import Graph
+from .errors import TooLargeError
+from .graph import FEATURES, Graph
 
-NODES, EDGES, GRAPHS = "nodes", "edges", "graphs"
+NODES, EDGES, PAIRS, GRAPHS = "nodes", "edges", "pairs", "graphs"
+STRUCTURE = ("batch", "ptr")  # Made when graphs are merged, and never given.
+NODE_INDICES = ("edge_index", "pairs")
 Arrays = dict[str, NDArray]
 
 
 @dataclass(frozen=True, slots=True)
 class TensorSpec:
-    """An axis is a fixed size, or the name of what it counts, such as "nodes"."""
+    """An axis is a fixed size, or the name of what it counts, such as "nodes".
+
+    `columns` names a matrix's columns, if it was trained from a table. `categories` gives the
+    values that each categorical column may hold.
+    """
 
     dtype: str
     shape: tuple[int | str, ...]
+    columns: tuple[str, ...] | None = None
+    categories: dict[int, list[int]] = field(default_factory=dict)
+    _allowed: dict[int, NDArray] = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        allowed = {column: np.sort(values) for column, values in self.categories.items()}
+        object.__setattr__(self, "_allowed", allowed)
+
+    def to_json(self) -> dict[str, Any]:
+        extras = {"columns": self.columns, "categories": self.categories}
+        return {"dtype": self.dtype, "shape": self.shape} | {k: v for k, v in extras.items() if v}
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any]) -> Self:
+        categories = {int(at): values for at, values in record.get("categories", {}).items()}
+        columns = tuple(record["columns"]) if "columns" in record else None
+        return cls(record["dtype"], tuple(record["shape"]), columns, categories)
+
+    def check_categories(self, name: str, array: NDArray) -> None:
+        for column, allowed in self._allowed.items():
+            values = array[:, column]
+            unknown = allowed.take(allowed.searchsorted(values), mode="clip") != values
+            if unknown.any():
+                raise ValueError(
+                    f"{name}[{unknown.argmax()}][{column}] is {values[unknown][0]:.10g}, not one "
+                    f"of the {len(allowed):,} categories that the model was trained on"
+                )
 
     def __str__(self) -> str:
         return f"{self.dtype} [{', '.join(map(str, self.shape))}]"
@@ -27,6 +61,30 @@ class TensorSpec:
 class Schema:
     inputs: dict[str, TensorSpec]
     outputs: dict[str, TensorSpec]
+    most_nodes: int | None = None  # In one graph, for a model whose cost is quadratic in them.
+
+    def to_json(self) -> dict[str, Any]:
+        sides = {"inputs": self.inputs, "outputs": self.outputs}
+        record = {s: {name: t.to_json() for name, t in specs.items()} for s, specs in sides.items()}
+        return record | ({"most_nodes": self.most_nodes} if self.most_nodes else {})
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any]) -> Self:
+        inputs, outputs = (
+            {name: TensorSpec.from_json(spec) for name, spec in record[side].items()}
+            for side in ("inputs", "outputs")
+        )
+        return cls(inputs, outputs, record.get("most_nodes"))
+
+    def foreign_inputs(self) -> list[str]:
+        """The inputs that a `Graph` cannot supply."""
+        counted = {NODES, EDGES, PAIRS, GRAPHS}
+        return [
+            name
+            for name, spec in self.inputs.items()
+            if name not in STRUCTURE
+            and (name not in FEATURES or {a for a in spec.shape if isinstance(a, str)} - counted)
+        ]
 
     def check(self, graph: Graph) -> Arrays:
         """The arrays that the model takes from `graph`, or a `ValueError` with place and cause.
@@ -34,39 +92,45 @@ class Schema:
         Runtimes cannot be left to do this: they wrap an index of -1 around, and once graphs are
         merged an index that is too large reaches into the next graph.
         """
-        x = _as_numbers("x", graph.x)
+        x = as_numbers("x", graph.x)
         if x.ndim == 0 or len(x) == 0:
             raise ValueError("x has no rows, but a graph needs at least one node")
-        edge_index = _check_edges(graph.edge_index, len(x))
-        sizes = {NODES: len(x), EDGES: edge_index.shape[1]}
-        arrays = {"x": x, "edge_index": edge_index}
+        if self.most_nodes and len(x) > self.most_nodes:
+            raise TooLargeError(
+                f"the graph has {len(x):,} nodes, past this model's limit of {self.most_nodes:,}"
+            )
+        arrays = {"x": x, "edge_index": _check_ends("edge_index", graph.edge_index, len(x))}
+        sizes = {NODES: len(x), EDGES: arrays["edge_index"].shape[1], GRAPHS: 1}
         for name, spec in self.inputs.items():
-            if name not in ("edge_index", "batch"):
+            if name == "pairs":
+                arrays[name] = _check_ends(name, graph.pairs, len(x))
+            elif name not in ("edge_index", *STRUCTURE):
                 arrays[name] = _conform(name, arrays.get(name, getattr(graph, name)), spec, sizes)
+                spec.check_categories(name, arrays[name])
         return arrays
 
 
-def _check_edges(value: Any, nodes: int) -> NDArray[np.int64]:
-    edges = _as_numbers("edge_index", value)
-    if edges.size == 0:
+def _check_ends(name: str, value: Any, nodes: int) -> NDArray[np.int64]:
+    ends = as_numbers(name, value)
+    if ends.size == 0:
         return np.empty((2, 0), dtype=np.int64)
-    if edges.ndim != 2 or len(edges) != 2:
-        pairs = "; it looks like a list of pairs" if edges.shape[1:] == (2,) else ""
+    if ends.ndim != 2 or len(ends) != 2:
+        pairs = "; it looks like a list of pairs" if ends.shape[1:] == (2,) else ""
         raise ValueError(
-            f"edge_index must be [sources, targets], but has the shape {list(edges.shape)}{pairs}"
+            f"{name} must be [sources, targets], but has the shape {list(ends.shape)}{pairs}"
         )
-    edges = _cast("edge_index", edges, "int64")
-    if edges.view(np.uint64).max() >= nodes:  # Seen as unsigned, a negative index is huge.
-        place = _first("edge_index", edges, (edges < 0) | (edges >= nodes))
+    ends = cast(name, ends, "int64")
+    if ends.view(np.uint64).max() >= nodes:  # Seen as unsigned, a negative index is huge.
+        place = _first(name, ends, (ends < 0) | (ends >= nodes))
         raise ValueError(f"{place}, but the graph has {nodes} node{'s' * (nodes != 1)}")
-    return edges
+    return ends
 
 
 def _conform(name: str, value: Any, spec: TensorSpec, sizes: dict[str, int]) -> NDArray:
     shape = tuple(sizes[axis] if isinstance(axis, str) else axis for axis in spec.shape)
     if value is None and 0 in shape:
         value = ()
-    array = _as_numbers(name, value)
+    array = as_numbers(name, value)
     if array.shape != shape:
         if not ((array.size == 0 and 0 in shape) or (*array.shape, 1) == shape):
             raise ValueError(
@@ -74,10 +138,10 @@ def _conform(name: str, value: Any, spec: TensorSpec, sizes: dict[str, int]) -> 
                 f"[{', '.join(map(str, spec.shape))}], which here is {list(shape)}"
             )
         array = array.reshape(shape)
-    return _cast(name, array, spec.dtype)
+    return cast(name, array, spec.dtype)
 
 
-def _as_numbers(name: str, value: Any) -> NDArray:
+def as_numbers(name: str, value: Any) -> NDArray:
     if value is None:
         raise ValueError(f"{name} is missing")
     try:
@@ -99,18 +163,20 @@ def _as_numbers(name: str, value: Any) -> NDArray:
     return np.clip(cells, -1e300, 1e300).astype(np.float64)
 
 
-def _cast(name: str, array: NDArray, dtype: str) -> NDArray:
+def cast(name: str, array: NDArray, dtype: str) -> NDArray:
     if array.dtype == dtype:
-        cast = array
+        converted = array
     else:
         with np.errstate(all="ignore"):
-            cast = array.astype(dtype)
-    if cast.dtype.kind == "f":
-        if not np.isfinite(cast).all():
-            raise ValueError(f"{_first(name, array, ~np.isfinite(cast))}, not a finite {dtype}")
-    elif cast is not array and (cast != array).any():
-        raise ValueError(f"{_first(name, array, cast != array)}, not a whole number ({dtype})")
-    return cast
+            converted = array.astype(dtype)
+    if converted.dtype.kind == "f":
+        if not np.isfinite(converted).all():
+            raise ValueError(
+                f"{_first(name, array, ~np.isfinite(converted))}, not a finite {dtype}"
+            )
+    elif converted is not array and (converted != array).any():
+        raise ValueError(f"{_first(name, array, converted != array)}, not a whole number ({dtype})")
+    return converted
 
 
 def _first(name: str, array: NDArray, bad: NDArray) -> str:

@@ -129,24 +129,29 @@ class AGN(nn.Module):
         batch, num_graphs = graph_membership(batch, num_graphs, nodes, x.device)
         mixed = self.gates * self.weight
         weights = {name: mixed[row] for row, name in enumerate(self.norms)}
-        scale, shift = None, self.bias
-        if "batch" in weights:
-            variance, mean = self._batch_moments(x)
-            scale = weights["batch"] * (variance + EPSILON).rsqrt()
-            shift = shift - mean * scale
+        scale, shift, batch_wise = None, self.bias, None
+        if "batch" in weights and self.training and x.shape[0] > 0:
+            batch_wise = self._train_batch_wise(x, weights["batch"])
+            if len(weights) == 1:
+                return batch_wise
+            shift = torch.zeros_like(shift)
+        elif "batch" in weights:
+            scale = weights["batch"] * (self.running_variance + EPSILON).rsqrt()
+            shift = shift - self.running_mean * scale
         node, adjacency, graph = map(weights.get, ("node", "adjacency", "graph"))
-        return mix_norms(
+        out = mix_norms(
             x, edge_index, batch, num_graphs, self.on_edges, node, adjacency, graph, scale, shift
         )
+        return out if batch_wise is None else out + batch_wise
 
-    def _batch_moments(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        if not self.training or x.shape[0] == 0:
-            return self.running_variance, self.running_mean
-        mean = x.mean(0)
-        variance = (x - mean).square().mean(0)
+    def _train_batch_wise(self, x: Tensor, weight: Tensor) -> Tensor:
+        """torch's own running variance divides by n - 1, which fails on a batch of one row."""
+        out, mean, gain = torch.native_batch_norm(
+            x, weight, self.bias, None, None, True, 0, EPSILON
+        )
         self.running_mean.lerp_(mean.detach(), MOMENTUM)
-        self.running_variance.lerp_(variance.detach(), MOMENTUM)
-        return variance, mean
+        self.running_variance.lerp_((gain.detach() ** -2 - EPSILON).clamp(min=0), MOMENTUM)
+        return out
 
     def extra_repr(self) -> str:
         return f"{self.weight.shape[0]}, norms={self.norms}"

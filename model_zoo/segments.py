@@ -4,10 +4,17 @@ Each takes `values [rows, ...]`, `index [rows]` in any order, and the number of 
 with no rows gives 0.
 """
 
+from importlib import import_module
+
 import torch
 from torch import Tensor
 
 from .operators import operator
+
+try:
+    _scatter_max = import_module("torch_scatter").scatter_max
+except (ImportError, OSError):  # Absent, or built for another torch.
+    _scatter_max = None
 
 
 def _spread(index: Tensor, values: Tensor) -> Tensor:
@@ -30,6 +37,9 @@ def segment_mean(values: Tensor, index: Tensor, count: int) -> Tensor:
 @operator
 def segment_max(values: Tensor, index: Tensor, count: int) -> Tensor:
     """The largest value of each segment: `[count, ...]`."""
+    if _scatter_max and values.requires_grad and type(values) is Tensor and values.is_cpu:
+        # Its backward pass makes it up to twice as fast. It has no kernel for tensor subclasses.
+        return _scatter_max(values, index, 0, dim_size=count)[0]
     empty = values.new_zeros(count, *values.shape[1:])
     return empty.scatter_reduce(0, _spread(index, values), values, "amax", include_self=False)
 

@@ -4,16 +4,19 @@ import csv
 import io
 import math
 import re
+import sys
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
 from reprlib import repr as _show
 from typing import Any
 
-import orjson
-
 from ..graphs import TooLargeError
+from ..graphs.json_text import parse_json
+from ..graphs.readers import STDIN, display_name
 
+DOCUMENT_SUFFIXES = (".json", ".txt", ".csv", ".tsv")
 MAX_BYTES = 16 * 2**20
 MAX_BOXES = 20_000
 MAX_CHARACTERS = 200_000
@@ -46,28 +49,26 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    """Read a `.json` document, or a box file of any other name. A `ValueError` names the file."""
+    """Read a file, or JSON from standard input for `-`. A `ValueError` names the file."""
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise ValueError(f"the file is larger than the limit of {MAX_BYTES >> 20} MB")
-        if path.suffix.lower() == ".json":
-            return parse_document(parse_json(data))
-        return _parse_box_file(_decode(data))
+        with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as file:
+            return parse_file(file.read(MAX_BYTES + 1), display_name(path))
     except OSError as error:
-        raise ValueError(f"{path}: {error.strerror}") from None
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise ValueError(f"{display_name(path)}: {error.strerror}") from None
 
 
-def parse_json(data: bytes) -> Any:
-    """Parse JSON text, or say where it breaks."""
+def parse_file(data: bytes, name: str) -> Document:
+    """A `.json` document, or a box file of any other name. The name stands in for a missing id."""
     try:
-        return orjson.loads(_decode(data))
-    except orjson.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
-        raise ValueError(f"{place}: not valid JSON ({error.msg})") from None
+        if len(data) > MAX_BYTES:
+            raise TooLargeError(f"the file is larger than the limit of {MAX_BYTES >> 20} MB")
+        if name == str(STDIN) or name.lower().endswith(".json"):
+            document = parse_document(parse_json(data))
+        else:
+            document = _parse_box_file(data.decode("utf-8-sig", errors="replace"))
+    except ValueError as error:
+        raise type(error)(f"{name}: {error}") from None
+    return replace(document, id=name) if document.id is None else document
 
 
 def parse_document(record: Any) -> Document:
@@ -101,6 +102,8 @@ def _parse_box(record: Any, place: str) -> Box:
 
 def _parse_box_file(text: str) -> Document:
     """Each line is `x1,y1,x2,y2,x3,y3,x4,y4,text`, where the text may hold commas."""
+    if not text.strip():
+        raise ValueError("it is empty")
     boxes = []
     for number, line, separator in _box_lines(text):
         *corners, words = line.split(separator, _CORNERS)
@@ -115,7 +118,7 @@ def _parse_box_file(text: str) -> Document:
         ]
         boxes.append(_enclose(_unquote(words, separator), numbers))
         if len(boxes) > MAX_BOXES:
-            raise ValueError(f"the document has more than the limit of {MAX_BOXES:,} boxes")
+            raise TooLargeError(f"the document has more than the limit of {MAX_BOXES:,} boxes")
     if not boxes:
         raise ValueError(
             "no line has the form x1,y1,x2,y2,x3,y3,x4,y4,text; "
@@ -143,13 +146,6 @@ def _unquote(words: str, separator: str) -> str:
     if len(words) <= csv.field_size_limit() and re.fullmatch(rf'"([^"]|"")*"{separator}*', words):
         return next(csv.reader([words], delimiter=separator))[0]
     return words.rstrip(separator) if words.endswith(2 * separator) else words
-
-
-def _decode(data: bytes) -> str:
-    text = data.decode("utf-8-sig", errors="replace")
-    if not text.strip():
-        raise ValueError("it is empty")
-    return text
 
 
 def _coordinate(value: Any, place: str) -> float:

@@ -34,27 +34,28 @@ class Extractor:
 
     def __init__(
         self,
-        model: str | os.PathLike[str] | None = None,
+        model: str | os.PathLike[str] | Model | None = None,
         device: Device = "auto",
         threads: int | None = None,
     ) -> None:
-        self.model = Model(SHIPPED_MODEL if model is None else model, device, threads)
+        model = SHIPPED_MODEL if model is None else model
+        self.model = model if isinstance(model, Model) else Model(model, device, threads)
         metadata = self.model.metadata
         if metadata.task != TASK:
-            raise ValueError(f"{self.model.path}: a gnnserve model, but not one that reads receipts")
+            raise ValueError(
+                f"{self.model.path}: a gnnserve model, but not one that reads receipts"
+            )
         if metadata.details["feature_version"] > FEATURE_VERSION:
             raise ValueError(f"{self.model.path}: its receipt features need a newer gnnserve")
-        self._kinds = metadata.details["fields"]
+        self.fields = metadata.details["fields"]
 
     def extract(self, source: str | os.PathLike[str] | Mapping[str, Any] | Document) -> Receipt:
         """Read a file, a parsed JSON document or a `Document`. Bad input raises `ValueError`."""
-        name = None
         if isinstance(source, str | os.PathLike):
-            name, source = os.fspath(source), read_document(Path(source))
+            source = read_document(Path(source))
         document = source if isinstance(source, Document) else parse_document(source)
-        name = name if document.id is None else document.id
         layout = lay_out(document)
         if layout is None:
-            return Receipt(name, dict.fromkeys(self._kinds))
+            return Receipt(document.id, dict.fromkeys(self.fields))
         (scores,) = self.model.run(encode(layout)).values()
-        return Receipt(name, decode(layout, scores, self._kinds))
+        return Receipt(document.id, decode(layout, scores, self.fields))

@@ -5,7 +5,8 @@ import os
 # onnxruntime reads this once, as it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-from .predictor import Predictor, Result
+from .predictor import Predictor
+from .results import Result
 from .session import open_session
 
 __all__ = ["Predictor", "Result", "open_session"]

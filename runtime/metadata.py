@@ -2,27 +2,30 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, Self
 
-from ..graphs import Schema, TensorSpec
+from ..graphs import Schema
 
 KEY = "gnnserve"
 FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Metadata:
     task: str | None  # None for a module that was not trained here.
     schema: Schema
     opset: int
     ops: dict[str, int]  # How many nodes of each `gnnserve` op the graph holds.
+    needs_kernels: list[str]  # Those of them that have no body at this opset.
     widest_row: int  # The most elements that any tensor holds for one node, edge or character.
+    live_bytes: dict[str, int]  # For each node or edge, when the most tensors are alive.
+    mergeable: bool  # Whether graphs give the same results in a batch as alone.
     details: dict[str, Any]  # Whatever else the task needs, such as its fields.
     format_version: int = FORMAT_VERSION
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self))
+        return json.dumps(vars(self) | {"schema": self.schema.to_json()})
 
     @classmethod
     def read(cls, properties: Mapping[str, str]) -> Self:
@@ -32,11 +35,7 @@ class Metadata:
             record = json.loads(properties[KEY])
             if record["format_version"] > FORMAT_VERSION:
                 raise NotImplementedError(record["format_version"])
-            sides = {
-                side: {name: TensorSpec(s["dtype"], tuple(s["shape"])) for name, s in specs.items()}
-                for side, specs in record["schema"].items()
-            }
-            return cls(**record | {"schema": Schema(**sides)})
+            return cls(**record | {"schema": Schema.from_json(record["schema"])})
         except NotImplementedError as version:
             raise ValueError(f"model format {version} needs a newer gnnserve") from None
         except (ValueError, KeyError, TypeError, AttributeError) as error:

@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -33,8 +34,8 @@ class Model:
         if self.device == "cuda":
             self.most_rows = cuda.MOST_ELEMENTS // self.metadata.widest_row
 
-    def run(self, inputs: Arrays) -> Arrays:
-        """Run on arrays whose shapes and indices have been checked."""
+    def run(self, inputs: Arrays, names: Sequence[str] | None = None) -> Arrays:
+        """The outputs `names`, or all, for inputs whose shapes and indices have been checked."""
         schema = self.metadata.schema
         for name, spec in schema.inputs.items():
             for axis, size in zip(spec.shape, inputs[name].shape, strict=True):
@@ -43,11 +44,12 @@ class Model:
                         f"{size:,} {axis} are more than the {self.most_rows:,} that this model "
                         f"can address with 32-bit offsets on {self.device}"
                     )
+        names = list(schema.outputs if names is None else names)
         try:
-            outputs = cast(list[NDArray], self._session.run(None, inputs))
+            outputs = cast(list[NDArray], self._session.run(names, inputs))
         except Exception as error:  # onnxruntime's errors share no narrower class.
             raise ValueError(f"the model failed: {explain(error)}") from None
-        return dict(zip(schema.outputs, outputs, strict=True))
+        return dict(zip(names, outputs, strict=True))
 
     def describe(self) -> dict[str, Any]:
         """The schema, and where each `gnnserve` op runs in this session."""
@@ -59,19 +61,20 @@ class Model:
             for node in part.get_nodes()
             if node.domain == "gnnserve"
         )
-        sides = {"inputs": metadata.schema.inputs, "outputs": metadata.schema.outputs}
         return {
             "task": metadata.task,
             "format_version": metadata.format_version,
             "opset": metadata.opset,
+            "mergeable": metadata.mergeable,
             "device": self.device,
             "kernels": self.kernels,
-            **{
-                side: {name: {"dtype": s.dtype, "shape": list(s.shape)} for name, s in specs.items()}
-                for side, specs in sides.items()
-            },
+            **metadata.schema.to_json(),
             "ops": {
-                op: {"nodes": count, "runs_on": "kernel" if kept[op] else "standard ops"}
+                op: {
+                    "nodes": count,
+                    "has_body": op not in metadata.needs_kernels,
+                    "runs_on": "kernels" if kept[op] else "standard ops",
+                }
                 for op, count in metadata.ops.items()
             },
             "details": metadata.details,

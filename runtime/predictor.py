@@ -2,69 +2,113 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import Any
 
 from ..graphs import Batch, Graph
-from ..graphs.schema import EDGES, GRAPHS, NODES, Arrays
+from ..graphs.conversion import as_graph, is_one_graph
+from ..graphs.schema import Arrays
+from .memory import bytes_needed, check_memory
 from .model import Model
+from .results import Interpreter, Result
 from .session import Device
 
 # Nodes and edges in one run: on a CPU few enough to stay in cache, on a GPU enough to fill it.
 _BATCH_ROWS = {"cpu": 4096, "cuda": 2**21}
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Result:
-    """One graph's rows of each of the model's outputs."""
-
-    id: str | int | None
-    outputs: Arrays
+def rows_of(arrays: Arrays) -> int:
+    pairs = arrays["pairs"].shape[1] if "pairs" in arrays else 0
+    return len(arrays["x"]) + arrays["edge_index"].shape[1] + pairs
 
 
 class Predictor:
     """Runs an exported model on graphs. No graph's result depends on the others."""
 
     def __init__(
-        self, path: str | os.PathLike[str], device: Device = "auto", threads: int | None = None
+        self,
+        path: str | os.PathLike[str] | Model,
+        device: Device = "auto",
+        threads: int | None = None,
     ) -> None:
-        self.model = Model(path, device, threads)
-        schema = self.model.metadata.schema
-        if foreign := schema.inputs.keys() - {*Graph.__slots__, "batch"}:
+        self.model = path if isinstance(path, Model) else Model(path, device, threads)
+        self.schema = self.model.metadata.schema
+        if foreign := self.schema.foreign_inputs():
+            receipts = self.model.metadata.task == "field_extraction"
             raise ValueError(
-                f"{path} takes {', '.join(sorted(foreign))}, which a graph does not have; "
-                "use Extractor for a receipt model, and open_session for any other"
+                f"{self.model.path} reads receipts, not graphs: use extract, or Extractor"
+                if receipts
+                else f"{self.model.path} takes {', '.join(foreign)}, which a graph does "
+                "not have: run it with open_session, or export it with PyG's names"
             )
-        splits = all(
-            spec.shape[:1] in [(NODES,), (EDGES,), (GRAPHS,)] for spec in schema.outputs.values()
-        )
-        merges = splits and "batch" in schema.inputs
-        self._batch_rows = min(_BATCH_ROWS[self.model.device], self.model.most_rows) if merges else 0
+        self.interpreter = Interpreter(self.model.metadata)
+        self.batch_rows = min(_BATCH_ROWS[self.model.device], self.model.most_rows)
 
-    def predict(self, graphs: Graph | Iterable[Graph]) -> list[Result]:
-        """A result for each graph, in order. A bad graph raises a `ValueError` that names it."""
-        graphs = [graphs] if isinstance(graphs, Graph) else list(graphs)
-        schema = self.model.metadata.schema
-        checked = []
-        for number, graph in enumerate(graphs):
+    @property
+    def classes(self) -> list[Any]:
+        """What the columns of `scores` stand for."""
+        return self.interpreter.classes.tolist()
+
+    def predict(self, graphs: Graph | Iterable[Any], *, embeddings: bool = False) -> list[Result]:
+        """A result for each graph, in order. A bad graph raises a `ValueError` that names it.
+
+        Graphs may also be PyG `Data`, NetworkX graphs, or mappings with PyG's keys.
+        """
+        self.interpreter.wanted(embeddings)
+        given: Any = [graphs] if is_one_graph(graphs) else graphs
+        ids, checked = [], []
+        for value in given:
+            ids.append(None)
             try:
-                checked.append(schema.check(graph))
+                graph = as_graph(value, self.schema)
+                ids[-1] = graph.id
+                checked.append(self.check(graph))
             except ValueError as error:
-                name = number if graph.id is None else repr(graph.id)
-                raise ValueError(f"graph {name}: {error}") from None
-        outputs = []
-        for group in self._fill(checked):
-            batch = Batch(group, schema)
-            outputs += batch.split(self.model.run(batch.inputs))
-        return [Result(graph.id, arrays) for graph, arrays in zip(graphs, outputs, strict=True)]
+                raise _naming(error, len(ids) - 1, ids[-1]) from None
+        results = []
+        for name, result in zip(ids, self.answer(checked, embeddings), strict=True):
+            if isinstance(result, ValueError):
+                raise _naming(result, len(results), name)
+            result.id = name
+            results.append(result)
+        return results
+
+    def check(self, graph: Graph) -> Arrays:
+        """The graph as the model's arrays, or a `ValueError` with the place and the cause."""
+        arrays = self.schema.check(graph)
+        if rows_of(arrays) > self.batch_rows and self.model.device == "cpu":
+            check_memory(bytes_needed(self.model.metadata, arrays, self.model.kernels != "off"))
+        return arrays
+
+    def answer(
+        self, graphs: Sequence[Arrays], embeddings: bool = False
+    ) -> list[Result | ValueError]:
+        """Results for checked graphs. If a batch fails, only the graph at fault gets the error."""
+        names = self.interpreter.wanted(embeddings)
+        return [result for group in self._fill(graphs) for result in self._run(group, names)]
+
+    def _run(self, graphs: Sequence[Arrays], names: list[str]) -> Sequence[Result | ValueError]:
+        try:
+            batch = Batch(graphs, self.schema)
+            return self.interpreter.results(batch, self.model.run(batch.inputs, names))
+        except ValueError as error:
+            if len(graphs) == 1:
+                return [error]
+        half = len(graphs) // 2
+        return [*self._run(graphs[:half], names), *self._run(graphs[half:], names)]
 
     def _fill(self, graphs: Sequence[Arrays]) -> Iterator[Sequence[Arrays]]:
         """Runs of graphs that fit the budget. A larger graph goes alone, and whole."""
+        budget = self.batch_rows if self.model.metadata.mergeable else 0
         start = rows = 0
         for at, graph in enumerate(graphs):
-            size = len(graph["x"]) + graph["edge_index"].shape[1]
-            if rows + size > self._batch_rows and at > start:
+            size = rows_of(graph)
+            if rows + size > budget and at > start:
                 yield graphs[start:at]
                 start, rows = at, 0
             rows += size
         if graphs:
             yield graphs[start:]
+
+
+def _naming(error: ValueError, number: int, name: object) -> ValueError:
+    return type(error)(f"graph {number if name is None else repr(name)}: {error}")

@@ -16,6 +16,7 @@ from . import cuda, native
 log = logging.getLogger(__name__)
 
 Device = Literal["auto", "cpu", "cuda"]
+_LIBRARIES = "; the [gpu] extra installs the libraries that it needs"
 MAX_THREADS = 1024
 _FATAL_ONLY = 4  # Errors reach the caller as exceptions, and need not be logged as well.
 
@@ -34,7 +35,9 @@ def open_session(
         raise ValueError(f"threads must be from 1 to {MAX_THREADS}, but is {threads}")
     path = Path(path)
     if not path.is_file():
-        raise ValueError(f"{path}: {'a folder, not a model file' if path.exists() else 'no such file'}")
+        raise ValueError(
+            f"{path}: {'a folder, not a model file' if path.exists() else 'no such file'}"
+        )
     if device == "cpu":
         return _open_on_cpu(path, threads)
     obstacle = cuda.obstacle()
@@ -43,7 +46,7 @@ def open_session(
             session = _open_on_cuda(path, threads)
         except ValueError as error:
             _open_on_cpu(path, 1)  # If the file is at fault, this says so.
-            obstacle = f"{error}; the [gpu] extra installs the libraries that it needs"
+            obstacle = str(error)
         else:
             log.info("device: cuda")
             return session
@@ -72,7 +75,16 @@ def _open_on_cpu(path: Path, threads: int | None) -> InferenceSession:
     try:
         return InferenceSession(path, options, ["CPUExecutionProvider"], enable_fallback=False)
     except Exception as error:  # onnxruntime's errors share no narrower class.
-        raise ValueError(f"{path}: not an ONNX model that can be loaded ({explain(error)})") from None
+        if op := _op_without_body(error):
+            reason = "is switched off" if native.library_path() else "is not installed"
+            reason = reason if native.chosen_kernels() == native.OFF else "is too old to have it"
+            raise ValueError(
+                f"{path}: {op} has no standard-op body at this file's opset, so it needs the "
+                f"kernel library, which {reason}; at opset 18 or later, no op needs it"
+            ) from None
+        raise ValueError(
+            f"{path}: not an ONNX model that can be loaded ({explain(error)})"
+        ) from None
 
 
 def _open_on_cuda(path: Path, threads: int | None) -> InferenceSession:
@@ -83,10 +95,19 @@ def _open_on_cuda(path: Path, threads: int | None) -> InferenceSession:
         providers = [(cuda.PROVIDER, cuda.OPTIONS)]
         session = InferenceSession(path, _options(threads), providers, enable_fallback=False)
     except Exception as error:
-        raise ValueError(explain(error)) from None
+        if op := _op_without_body(error):
+            raise ValueError(
+                f"{op} has no standard-op body, and its kernel is for the CPU"
+            ) from None
+        raise ValueError(f"{explain(error)}{_LIBRARIES}") from None
     if device_of(session) != "cuda":
-        raise ValueError("onnxruntime could not start its CUDA provider")
+        raise ValueError(f"onnxruntime could not start its CUDA provider{_LIBRARIES}")
     return session
+
+
+def _op_without_body(error: Exception) -> str | None:
+    found = re.search(r"gnnserve:(\w+)\(-?\d+\) is not a registered", str(error))
+    return found[1] if found else None
 
 
 def _options(threads: int | None) -> SessionOptions:

@@ -6,10 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
+from itertools import pairwise
 from random import Random
 
 from ..receipts.document import Box, Document
-from .sroie import Example
+from ..receipts.layout import lay_out
+from .datasets.sroie import Example
+from .span_labels import find_spans
 
 _WORD = re.compile(r"[A-Z]{2,}")
 _COMMON = 6  # A word that this many shops use, such as JALAN or SDN, is evidence and stays.
@@ -32,6 +35,7 @@ class Augmenter:
                 shops[word].add(example.shop)
         self._rare = sorted(word for word, users in shops.items() if len(users) < _COMMON)
         self._common = set(shops).difference(self._rare)
+        self._addresses = sorted({e.answers["address"] for e in examples if "address" in e.answers})
         self._strays = [
             box.text
             for example in examples
@@ -40,6 +44,8 @@ class Augmenter:
         ]
 
     def __call__(self, example: Example, random: Random) -> Example:
+        if self._addresses and random.random() < 0.4:
+            example = self._relocate(example, random)
         if self._rare and self._strays and random.random() < 0.5:
             example = self._vary_heading(example, random)
         if self._rare and random.random() < 0.6:
@@ -52,6 +58,25 @@ class Augmenter:
             example = _remove_field(example, random.choice(list(example.answers)))
         return _distort(example, random)
 
+    def _relocate(self, example: Example, random: Random) -> Example:
+        """Spread another receipt's address over the boxes that hold this one's."""
+        address, layout = example.answers.get("address", ""), lay_out(example.document)
+        spans = find_spans(layout.text, address, "text") if layout and address else []
+        lines = layout.boxes_of(*spans[0]) if layout and spans else []
+        words = random.choice(self._addresses).split()
+        whole = "".join(box.text for box in lines).replace(" ", "") == address.replace(" ", "")
+        if not lines or not whole or len(words) < len(lines):
+            return example
+        cuts = [len(words) * at // len(lines) for at in range(len(lines) + 1)]
+        texts = {
+            line.corners: " ".join(words[start:stop])
+            for line, (start, stop) in zip(lines, pairwise(cuts), strict=True)
+        }
+        boxes = tuple(replace(b, text=texts.get(b.corners, b.text)) for b in example.document.boxes)
+        return Example(
+            example.name, Document(boxes), example.answers | {"address": " ".join(words)}
+        )
+
     def _vary_heading(self, example: Example, random: Random) -> Example:
         """Put a brand or a stray line over the company, or take its legal form away."""
         company, boxes = example.answers.get("company", ""), list(example.document.boxes)
@@ -60,7 +85,9 @@ class Augmenter:
             return example
         registered, choice = _LEGAL_FORM.search(company), random.random()
         if registered and registered.start() > 3 and choice < 0.2:
-            return _rewrite(example, lambda text: text.replace(company, company[: registered.start()]))
+            return _rewrite(
+                example, lambda text: text.replace(company, company[: registered.start()])
+            )
         if registered and choice < 0.7:
             heading = " ".join(random.choices(self._rare, k=random.randint(1, 3)))
             if random.random() < 0.25:

@@ -21,7 +21,7 @@ from .augmentation import Augmenter
 from .field_metrics import field_metrics
 from .recipe import Recipe
 from .span_labels import Span, as_printed, find_spans
-from .sroie import FIELDS, Example, load_split
+from .datasets.sroie import FIELDS, Example, load_split
 
 log = logging.getLogger(__name__)
 
@@ -39,22 +39,28 @@ class Labelled:
 
 
 def build_model(recipe: Recipe) -> FieldTagger:
+    design = recipe.model.architecture()
+    if design.layer != "gated_gcn":
+        raise ValueError(f"field_extraction needs model.layer = gated_gcn, not {design.layer}")
     return FieldTagger(
         alphabet=features.ALPHABET,
         node_features=features.NODE_FEATURES,
         edge_features=features.EDGE_FEATURES,
         fields=len(FIELDS),
-        width=recipe.model.width,
-        layers=recipe.model.layers,
-        norms=recipe.model.norms,
-        dropout=recipe.model.dropout,
+        width=design.width,
+        layers=design.layers,
+        norms=design.norms,
+        dropout=design.dropout,
     )
 
 
 class FieldExtraction:
     """Trains on `root/train`, less the shops that it holds out for validation."""
 
+    metric = "normalised_f1"
+
     def __init__(self, recipe: Recipe, root: Path) -> None:
+        self.facts = {"fields": FIELDS, "feature_version": features.FEATURE_VERSION}
         self._batch_size = recipe.training.batch_size
         self._validation = load_split(root, "val")
         examples = [e for e in load_split(root, "train") if lay_out(e.document) is not None]
@@ -70,6 +76,9 @@ class FieldExtraction:
             *(len(examples), len(self._validation), sum(map(len, self._unknown))),
         )
 
+    def prepare(self, model: nn.Module) -> None:
+        """Receipt features come already scaled."""
+
     def batches(self, random: Random) -> Iterator[list[Labelled]]:
         for _ in range(self.steps_per_epoch):
             chosen = random.choices(range(len(self._examples)), self._weights, k=self._batch_size)
@@ -84,9 +93,8 @@ class FieldExtraction:
         inputs["characters"] = inputs["characters"].masked_fill(hidden, features.UNKNOWN)
         return span_loss(model(**inputs), batch)
 
-    def validate(self, model: nn.Module) -> tuple[float, dict[str, float]]:
-        metrics = field_metrics(self._validation, extract_all(model, self._validation))
-        return metrics["normalised_f1"], metrics
+    def validate(self, model: nn.Module) -> dict[str, float]:
+        return field_metrics(self._validation, extract_all(model, self._validation))
 
 
 @torch.no_grad()

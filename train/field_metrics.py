@@ -8,13 +8,15 @@ from collections.abc import Collection, Mapping, Sequence
 
 from ..receipts.spans import Field
 from ..receipts.values import normalised
-from .sroie import FIELDS, Example
+from .datasets.sroie import FIELDS, Example
 
 Answers = Mapping[str, Field | None]
 
 
 def field_metrics(
-    examples: Sequence[Example], found: Sequence[Answers], known_shops: Collection[str] | None = None
+    examples: Sequence[Example],
+    found: Sequence[Answers],
+    known_shops: Collection[str] | None = None,
 ) -> dict[str, float]:
     """F1 over all fields and for each; with `known_shops`, also over receipts from other shops."""
     pairs = list(zip(examples, found, strict=True))

@@ -1,4 +1,4 @@
-"""The training loop: AdamW on a cosine schedule, keeping the best epoch on validation."""
+"""The one training loop, which keeps the epoch that does best on validation."""
 
 import copy
 import math
@@ -12,24 +12,28 @@ from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 from torch import Tensor, nn
 
+from .graph_metrics import LOWER_IS_BETTER
 from .run import BEST, LAST, Run
+from .schedule import Schedule
 
-_WARM_UP = 0.04
-_CLIP = 2.0
+Row = dict[str, float]
+_SAVE_INTERVAL = 5.0  # Seconds. An epoch can be quicker than writing its checkpoint.
 
 
 class Task(Protocol):
-    """The data, the loss and the measure of one kind of problem."""
+    """The data, the loss and the measures of one kind of problem."""
 
     steps_per_epoch: int
+    metric: str  # The measure that chooses the checkpoint, unless the recipe names another.
+    facts: dict[str, Any]
+
+    def prepare(self, model: nn.Module) -> None: ...
 
     def batches(self, random: Random) -> Iterator[Any]: ...
 
     def loss(self, model: nn.Module, batch: Any) -> Tensor: ...
 
-    def validate(self, model: nn.Module) -> tuple[float, dict[str, float]]:
-        """The score that chooses the checkpoint, where higher is better, and metrics to record."""
-        ...
+    def validate(self, model: nn.Module) -> Row: ...
 
 
 class Trainer:
@@ -38,41 +42,52 @@ class Trainer:
     def __init__(self, run: Run, task: Task, model: nn.Module) -> None:
         self._run, self._task, self._model = run, task, model
         self._settings = settings = run.recipe.training
+        self.metric = settings.metric or task.metric
         self._averaged = copy.deepcopy(model).eval().requires_grad_(False)
+        if settings.metric and self.metric not in (known := task.validate(self._averaged)):
+            raise ValueError(f"training.metric is {self.metric!r}, not one of {', '.join(known)}")
         matrices = [p for p in model.parameters() if p.dim() > 1]
         vectors = [p for p in model.parameters() if p.dim() <= 1]
-        self._optimizer = torch.optim.AdamW(
+        self._optimizer = torch.optim.Adam(
             [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}],
             weight_decay=settings.weight_decay,
+            decoupled_weight_decay=settings.optimizer == "adamw",
             fused=True,
         )
-        self._history: list[dict[str, float]] = []
+        self.history: list[Row] = []
         if run.has(LAST):
             self._restore()
 
-    def fit(self) -> dict[str, float]:
-        """Train to the last epoch, and return the row of `metrics.jsonl` for the best one."""
+    def fit(self) -> Row:
+        """Train to the end, and return the row of `metrics.jsonl` for the best epoch."""
         epochs, steps = self._settings.epochs, self._task.steps_per_epoch
         columns = (*Progress.get_default_columns(), TimeElapsedColumn())
+        saved = -math.inf
         with Progress(*columns, console=Console(stderr=True)) as progress:
-            done = len(self._history)
-            bar = progress.add_task("training", total=epochs * steps, completed=done * steps)
-            for epoch in range(done + 1, epochs + 1):
-                began, total = time.process_time(), 0.0
-                for loss in self._train_epoch(epoch):
+            bar = progress.add_task("", total=epochs * steps, completed=len(self.history) * steps)
+            while not (schedule := Schedule(self._settings, steps, self._scores())).finished:
+                epoch, began, total = len(self.history) + 1, time.process_time(), 0.0
+                for loss in self._train_epoch(epoch, schedule):
                     total += loss
                     progress.advance(bar)
-                score, metrics = self._task.validate(self._averaged)
-                row = {"epoch": epoch, "loss": round(total / steps, 6), "score": score} | metrics
-                self._history.append(row | {"cpu_seconds": round(time.process_time() - began, 1)})
-                self._save()
-                progress.console.print(
-                    f"epoch {epoch}/{epochs}  loss {row['loss']:.4f}  validation {score:.2f}"
-                )
-        self._run.save_history(self._history)
+                metrics = self._task.validate(self._averaged)
+                self._check_finite(metrics[self.metric], epoch)
+                seconds = round(time.process_time() - began, 3)
+                row = {"epoch": epoch, "train_loss": round(total / steps, 6)} | metrics
+                self.history.append(row | {"cpu_seconds": seconds})
+                if self._best() is self.history[-1]:
+                    self._run.save(BEST, self._averaged.state_dict(), row)
+                status = f"epoch {epoch}/{epochs}  validation {self.metric} {row[self.metric]:.4g}"
+                progress.update(bar, description=status)
+                if time.monotonic() - saved > _SAVE_INTERVAL:
+                    self._save()
+                    saved = time.monotonic()
+                    if not progress.console.is_terminal:
+                        progress.console.print(status)
+        self._save()
         return self._best()
 
-    def _train_epoch(self, epoch: int) -> Iterator[float]:
+    def _train_epoch(self, epoch: int, schedule: Schedule) -> Iterator[float]:
         random = Random(f"{self._settings.seed}/{epoch}")
         torch.manual_seed(random.getrandbits(63))
         self._model.train()
@@ -81,45 +96,51 @@ class Trainer:
             loss = self._task.loss(self._model, batch)
             self._optimizer.zero_grad()
             loss.backward()
-            gradient = nn.utils.clip_grad_norm_(self._model.parameters(), _CLIP)
-            if not math.isfinite(loss.item() + gradient.item()):
-                raise ValueError(
-                    f"training diverged in epoch {epoch}: try a lower training.learning_rate. "
-                    f"Any earlier checkpoint in {self._run.folder} is kept"
-                )
+            limit = self._settings.clip or math.inf
+            gradient = nn.utils.clip_grad_norm_(self._model.parameters(), limit, foreach=True)
+            self._check_finite(loss.item() + gradient.item(), epoch)
             for group in self._optimizer.param_groups:
-                group["lr"] = self._learning_rate(step)
+                group["lr"] = schedule.learning_rate(step)
             self._optimizer.step()
-            self._average(step)
+            if self._settings.averaging:  # A moving average of the weights, short at first.
+                self._average(1 - min(self._settings.averaging, step / (step + 9)))
             yield loss.item()
+        if not self._settings.averaging:
+            self._averaged.load_state_dict(self._model.state_dict())
 
-    def _learning_rate(self, step: int) -> float:
-        done = (step - 0.5) / (self._settings.epochs * self._task.steps_per_epoch)
-        factor = min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
-        return self._settings.learning_rate * factor
+    def _check_finite(self, value: float, epoch: int) -> None:
+        if not math.isfinite(value):
+            self._run.save_history(self.history)
+            kept = f"the best checkpoint so far is kept in {self._run.folder}"
+            raise ValueError(
+                f"the loss is {value} in epoch {epoch}: try a lower training.learning_rate"
+                + (f"; {kept}" if self._run.has(BEST) else "")
+            )
 
-    def _average(self, step: int) -> None:
-        """Validation and export use a moving average of the weights, short at first."""
-        share = 1 - min(self._settings.averaging, step / (step + 9))
-        pairs = zip(self._averaged.state_dict().values(), self._model.state_dict().values(), strict=True)
-        for averaged, current in pairs:
-            averaged.lerp_(current, share)
+    def _average(self, share: float) -> None:
+        current = self._model.state_dict()
+        for name, averaged in self._averaged.state_dict().items():
+            averaged.lerp_(current[name], share)
 
-    def _best(self) -> dict[str, float]:
+    def _scores(self) -> list[float]:
+        sign = -1 if self.metric in LOWER_IS_BETTER else 1
+        return [sign * row[self.metric] for row in self.history]
+
+    def _best(self) -> Row:
         """Of equal epochs the latest, which has settled most."""
-        return max(reversed(self._history), key=lambda row: row["score"])
+        return self.history[max((score, at) for at, score in enumerate(self._scores()))[1]]
 
     def _save(self) -> None:
-        if self._best() is self._history[-1]:
-            self._run.save(BEST, self._averaged.state_dict(), self._history[-1])
         parts = {"model": self._model.state_dict(), "averaged": self._averaged.state_dict()}
-        parts |= {str(number): part for number, part in self._optimizer.state_dict()["state"].items()}
+        parts |= {
+            str(number): part for number, part in self._optimizer.state_dict()["state"].items()
+        }
         tensors = {f"{name}/{key}": t for name, part in parts.items() for key, t in part.items()}
-        self._run.save(LAST, tensors, self._history)
-        self._run.save_history(self._history)
+        self._run.save(LAST, tensors, self.history)
+        self._run.save_history(self.history)
 
     def _restore(self) -> None:
-        tensors, self._history = self._run.load(LAST)
+        tensors, self.history = self._run.load(LAST)
         parts: dict[str, dict[str, Tensor]] = {}
         for path, tensor in tensors.items():
             name, key = path.split("/")

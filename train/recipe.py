@@ -4,12 +4,15 @@ import difflib
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from pydantic_core import ErrorDetails
 
-from ..model_zoo import NORMS
+from ..model_zoo import NORMS, Architecture
+from ..model_zoo.diag_gcn import Attention, Rescaling
+from ..model_zoo.encoders import Scaling
+from .datasets import Source
 
 SHIPPED = Path(__file__).parent / "recipes"
 FORMAT_VERSION = 1
@@ -19,12 +22,37 @@ class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
+Layer = Literal["gcn", "gat", "gated_gcn", "diag_gcn", "mlp"]
+Size = Annotated[int, Field(ge=1, le=8192)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+Column = Annotated[int, Field(ge=0)] | str
+
+
+class Data(_Section):
+    source: Source = "files"
+    share: Annotated[float, Field(gt=0, le=1)] = 1.0
+    categorical: list[Column] = []
+    edge_categorical: list[Column] = []
+    edge_features: bool = True
+    scaling: Scaling = "standard"
+    self_loops: bool = False
+    random_walk: Annotated[int, Field(ge=0, le=64)] = 0
+
+
 class Model(_Section):
-    layer: Literal["gated_gcn"] = "gated_gcn"
+    layer: Layer = "gated_gcn"
     norm: str | list[str] = "agn"
-    layers: int = Field(4, ge=1, le=256)
-    width: int = Field(64, ge=1, le=8192)
-    dropout: float = Field(0.0, ge=0, lt=1)
+    layers: Annotated[int, Field(ge=1, le=256)] = 4
+    width: Size | dict[Layer, Size] = 64
+    dropout: Share = 0.0
+    feed_forward: bool = False
+    pooling: Literal["mean", "sum"] = "mean"
+    heads: Size = 8
+    last_heads: Size | None = None
+    hops: Annotated[int, Field(ge=1, le=16)] | list[Annotated[int, Field(ge=1, le=16)]] = 1
+    attention: Attention = "edge"
+    rescaling: Rescaling = "sigmoid"
+    encoder: bool = True
 
     @field_validator("norm")
     @classmethod
@@ -34,28 +62,51 @@ class Model(_Section):
             raise ValueError(f"choose none, agn, or one or a list of {', '.join(NORMS)}")
         return norm
 
-    @property
-    def norms(self) -> tuple[str, ...]:
-        """The norms to mix."""
-        if isinstance(self.norm, list):
-            return tuple(self.norm)
-        return {"none": (), "agn": NORMS}.get(self.norm, (self.norm,))
+    def architecture(self) -> Architecture:
+        width = self.width if isinstance(self.width, int) else self.width.get(self.layer)
+        if width is None:
+            raise ValueError(f"model.width has no entry for {self.layer}: add --set model.width=N")
+        norms = self.norm
+        if isinstance(norms, str):
+            norms = {"none": (), "agn": NORMS}.get(norms, (norms,))
+        return Architecture(
+            width=width,
+            norms=tuple(norms),
+            last_heads=self.last_heads or self.heads,
+            hops=(self.hops,) if isinstance(self.hops, int) else tuple(self.hops),
+            **self.model_dump(exclude={"width", "norm", "last_heads", "hops", "pooling"}),
+        )
 
 
 class Training(_Section):
-    epochs: int = Field(100, ge=1)
-    batch_size: int = Field(32, ge=1)
-    learning_rate: float = Field(1e-3, gt=0)
-    weight_decay: float = Field(0.0, ge=0)
-    averaging: float = Field(0.0, ge=0, lt=1)
-    seed: int = Field(41, ge=0, lt=2**32)
+    epochs: Annotated[int, Field(ge=1)] = 100
+    batch_size: Annotated[int, Field(ge=1)] = 32
+    pairs_per_step: Annotated[int, Field(ge=1)] = 32_768
+    optimizer: Literal["adamw", "adam"] = "adamw"
+    learning_rate: Annotated[float, Field(gt=0)] = 3e-3
+    weight_decay: Annotated[float, Field(ge=0)] = 0.0
+    clip: Annotated[float, Field(ge=0)] = 2.0
+    schedule: Literal["cosine", "plateau", "constant"] = "cosine"
+    patience: Annotated[int, Field(ge=1)] | None = None
+    metric: str | None = None
+    balance: bool = False
+    averaging: Share = 0.0
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 41
 
 
 class Recipe(_Section):
     version: Literal[1] = FORMAT_VERSION
-    task: Literal["field_extraction"]
-    model: Model = Model()  # pyright: ignore[reportCallIssue]
-    training: Training = Training()  # pyright: ignore[reportCallIssue]
+    task: Literal[
+        "node_classification",
+        "edge_classification",
+        "link_prediction",
+        "graph_classification",
+        "graph_regression",
+        "field_extraction",
+    ]
+    data: Data = Data()
+    model: Model = Model()
+    training: Training = Training()
 
 
 def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
@@ -63,7 +114,9 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     shipped = {path.stem: path for path in SHIPPED.glob("*.toml")}
     path = shipped.get(name.lower(), Path(name))
     if not path.is_file():
-        raise ValueError(f"{name}: no such file, nor a shipped recipe ({', '.join(sorted(shipped))})")
+        raise ValueError(
+            f"{name}: no such file, nor a shipped recipe ({', '.join(sorted(shipped))})"
+        )
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
     except ValueError as error:
@@ -78,7 +131,11 @@ def check_recipe(table: Any, source: str) -> Recipe:
     try:
         return Recipe.model_validate(table)
     except ValidationError as error:
-        raise ValueError(f"{source}: {'; '.join(map(_explain, error.errors()))}") from None
+        # A key that takes two types fails once for each, and the first says enough.
+        faults = {fault["loc"][:2]: fault for fault in reversed(error.errors())}
+        raise ValueError(
+            f"{source}: {'; '.join(map(_explain, reversed(faults.values())))}"
+        ) from None
 
 
 def _apply(table: dict[str, Any], override: str) -> None:

@@ -2,18 +2,21 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import safetensors.torch
+from filelock import FileLock, Timeout
 from torch import Tensor, nn
 
 from .recipe import Recipe, check_recipe
 
 FORMAT_VERSION = 1
 BEST, LAST = "best.safetensors", "last.safetensors"
+_LOCK = ".lock"
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,25 @@ class Run:
             raise ValueError(f"{path}: run format {version} needs a newer gnnserve")
         return cls(folder, check_recipe(recipe, str(path)), facts)
 
-    def create(self) -> None:
+    @staticmethod
+    def is_taken(folder: Path) -> bool:
+        """Whether anything is there but our own hidden files, which a crash may leave."""
+        if not folder.is_dir():
+            return folder.exists()
+        return any(not path.name.startswith((_LOCK, ".run.json")) for path in folder.iterdir())
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        """Create the run if it is new, and keep any second training out of it meanwhile."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        recipe = self.recipe.model_dump()
-        record = {"format_version": FORMAT_VERSION, "recipe": recipe, "facts": self.facts}
-        self._write("run.json", json.dumps(record, indent=2).encode())
+        try:
+            with FileLock(self.folder / _LOCK, timeout=0):
+                record = {"recipe": self.recipe.model_dump(), "facts": self.facts}
+                text = json.dumps({"format_version": FORMAT_VERSION, **record})
+                self._write("run.json", text.encode())
+                yield
+        except Timeout:
+            raise ValueError(f"{self.folder} is being trained by another process") from None
 
     def has(self, checkpoint: str) -> bool:
         return (self.folder / checkpoint).exists()

@@ -26,7 +26,9 @@ def find_spans(text: str, answer: str, kind: Kind) -> list[Span]:
     ]
     spans = [span for span in spans if not any(_inside_number(text, edge) for edge in span)]
     if kind == "amount":
-        spans = [(start, stop) for start, stop in spans if not re.search(r"\d \d", text[start:stop])]
+        spans = [
+            (start, stop) for start, stop in spans if not re.search(r"\d \d", text[start:stop])
+        ]
         bare = re.sub(r"^[^\d-]+", "", answer)
         if not spans and bare and bare != answer:
             return find_spans(text, bare, kind)

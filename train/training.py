@@ -1,49 +1,56 @@
 """Starts or resumes a run, and loads the model of a finished one."""
 
+import ctypes
+import json
 import logging
+import platform
 from pathlib import Path
 
 import torch
 from torch import nn
 
-from ..receipts.features import FEATURE_VERSION
-from .field_extraction import FieldExtraction, build_model
-from .loop import Trainer
+from . import field_extraction, graph_task, plots
+from .graph_data import Facts
+from .loop import Row, Task, Trainer
 from .recipe import Recipe
 from .run import Run
-from .sroie import FIELDS
 
 log = logging.getLogger(__name__)
 
 
 def train(
     recipe: Recipe,
-    data: Path,
+    data: Path | None,
     out: Path,
     *,
     resume: bool = False,
     device: str = "auto",
     threads: int | None = None,
-) -> dict[str, float]:
+) -> Row:
     """Train into the folder `out`, and return the validation metrics of the chosen epoch."""
-    run = Run(out, recipe, {"fields": FIELDS, "feature_version": FEATURE_VERSION})
-    started = out.exists() and (not out.is_dir() or any(out.iterdir()))
+    started = Run.is_taken(out)
     if started and not resume:
         raise ValueError(f"{out} is not empty: choose another --out, or continue with --resume")
-    if started and Run.open(out) != run:
+    if started and Run.open(out).recipe != recipe:
         raise ValueError(f"{out} was started from another recipe; {out / 'run.json'} shows it")
     where = set_up_torch(device, threads)
-    task = FieldExtraction(recipe, data)
+    task = _open_task(recipe, data)
+    run = Run(out, recipe, json.loads(json.dumps(task.facts)))
+    if started and Run.open(out).facts != run.facts:
+        raise ValueError(f"{out} was started on data with other features or classes")
     torch.manual_seed(recipe.training.seed)
-    model = build_model(recipe).to(where)
-    if not started:
-        run.create()
-    return Trainer(run, task, model).fit()
+    model = _build_model(run)
+    task.prepare(model)
+    trainer = Trainer(run, task, model.to(where))
+    with run.claim():
+        best = trainer.fit()
+        _report(run, trainer)
+    return best
 
 
 def load_model(run: Run) -> nn.Module:
     """The run's best model, on the CPU and ready for inference."""
-    return run.load_best(build_model(run.recipe))
+    return run.load_best(_build_model(run))
 
 
 def set_up_torch(device: str, threads: int | None) -> torch.device:
@@ -58,3 +65,38 @@ def set_up_torch(device: str, threads: int | None) -> torch.device:
         reason = "finds no CUDA device" if built else "was built without CUDA"
         raise ValueError(f"cannot use CUDA: torch {torch.__version__} {reason}")
     return torch.device(device)
+
+
+def tune_process() -> None:
+    """Settings for a process that does nothing but train."""
+    # Weights that decay to nothing become denormal, and a CPU is many times slower on those.
+    torch.set_flush_denormal(True)
+    if platform.libc_ver()[0] == "glibc":
+        # By default each freed tensor goes back to the system, and its successor faults in again.
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
+
+
+def _open_task(recipe: Recipe, data: Path | None) -> Task:
+    if recipe.task != "field_extraction":
+        return graph_task.GraphTask(recipe, data)
+    if data is None:
+        raise ValueError("pass --data, with the SROIE folder that holds train and test")
+    return field_extraction.FieldExtraction(recipe, data)
+
+
+def _build_model(run: Run) -> nn.Module:
+    if run.recipe.task == "field_extraction":
+        return field_extraction.build_model(run.recipe)
+    return graph_task.build_model(run.recipe, Facts.from_json(run.facts))
+
+
+def _report(run: Run, trainer: Trainer) -> None:
+    plots.draw_curves(trainer.history, trainer.metric, run.folder / "curves.png")
+    if gates := plots.mean_gates(load_model(run)):
+        (run.folder / "gates.json").write_text(json.dumps(gates, indent=2))
+        plots.draw_gates(gates, run.folder / "gates.png")
+        if len(gates["nodes"][0]) > 2:
+            pair = ",".join(plots.best_two(gates))
+            log.info("to train with the two norms that AGN weighs most: --set model.norm=%s", pair)

@@ -14,15 +14,17 @@ std::string describe(const Shape& shape) {
 
 }  // namespace
 
-void Indices::check(int64_t limit) const {
-  // Without a branch, this loop runs at memory speed. Either term is negative for a bad entry.
+void Indices::check(int64_t limit, int64_t lowest) const {
+  // Without a branch, this loop runs at memory speed. A bad entry makes one term negative.
   uint64_t bad = 0;
-  for (int64_t at = 0; at < size; ++at) bad |= data[at] | (uint64_t(limit) - 1 - data[at]);
+  for (int64_t at = 0; at < size; ++at) {
+    bad |= (uint64_t(data[at]) - lowest) | (uint64_t(limit) - 1 - data[at]);
+  }
   if (int64_t(bad) >= 0) return;
-  auto* found = std::find_if(data, data + size, [&](int64_t i) { return i < 0 || i >= limit; });
+  auto* found = std::find_if(data, data + size, [&](int64_t i) { return i < lowest || i >= limit; });
   throw std::invalid_argument(std::string(name) + "[" + std::to_string(found - data) + "] is " +
-                              std::to_string(*found) + ", but must be at least 0 and below " +
-                              std::to_string(limit));
+                              std::to_string(*found) + ", but must be at least " +
+                              std::to_string(lowest) + " and below " + std::to_string(limit));
 }
 
 const void* Call::input(const char* name, std::initializer_list<int64_t> expected, int64_t* shape) {

@@ -27,8 +27,8 @@ struct Indices {
   const int64_t* data;
   int64_t size;
   int64_t operator[](int64_t at) const { return data[at]; }
-  // Throws unless every entry is in [0, limit).
-  void check(int64_t limit) const;
+  // Throws unless every entry is in [lowest, limit).
+  void check(int64_t limit, int64_t lowest = 0) const;
 };
 
 struct Edges {

@@ -36,6 +36,7 @@ namespace gnnserve::GNNSERVE_SET {
 #include "ops/agn.h"
 #include "ops/gated_aggregate.h"
 #include "ops/graph_norm.h"
+#include "ops/neighbour_reduce.h"
 
 // A kernel replaces a stored function body by name, so a released row never changes its signature
 // or its maths. The bodies are in export/bodies.py.
@@ -43,15 +44,25 @@ extern const Op kOps[] = {
     {"SegmentSum", "fii", "f", segment_reduce<Sum>},
     {"SegmentMean", "fii", "f", segment_reduce<Mean>},
     {"SegmentMax", "fii", "f", segment_reduce<Max>},
+    {"SegmentMin", "fii", "f", segment_reduce<Min>},
+    {"SegmentProduct", "fii", "f", segment_reduce<Product, 1>},
     {"SegmentVariance", "fii", "f", segment_reduce<Variance>},
     {"SegmentSoftmax", "fii", "f", segment_softmax},
+    {"NeighbourSum", "fiii", "f", neighbour_reduce<Sum>},
+    {"NeighbourMean", "fiii", "f", neighbour_reduce<Mean>},
+    {"NeighbourMax", "fiii", "f", neighbour_reduce<Max>},
+    {"NeighbourMin", "fiii", "f", neighbour_reduce<Min>},
+    {"WeightedNeighbourSum", "fiiif", "f", weighted_neighbour_sum},
     {"GatedAggregate", "fffffi", "ff", gated_aggregate},
     {"GraphNorm", "fiif", "f", graph_norm<Plain>},
     {"GraphNormReluAdd", "fiiff", "f", graph_norm<ReluAdd>},
+    {"GraphNormEluAdd", "fiiff", "f", graph_norm<EluAdd>},
     {"NodeAGN", "fiiif", "f", agn<OnNodes, Plain>},
     {"NodeAGNReluAdd", "fiiiff", "f", agn<OnNodes, ReluAdd>},
+    {"NodeAGNEluAdd", "fiiiff", "f", agn<OnNodes, EluAdd>},
     {"EdgeAGN", "fiiif", "f", agn<OnEdges, Plain>},
     {"EdgeAGNReluAdd", "fiiiff", "f", agn<OnEdges, ReluAdd>},
+    {"EdgeAGNEluAdd", "fiiiff", "f", agn<OnEdges, EluAdd>},
     {},
 };
 

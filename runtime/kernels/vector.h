@@ -59,6 +59,17 @@ template <typename Visit>
   if (at < width) visit(Rest{at, int(width - at)});
 }
 
+// value[lanes[0]], value[lanes[1]], ...
+inline Vec shuffle(Vec value, Bits lanes) {
+#if GNNSERVE_LANES == 16
+  return _mm512_maskz_permutexvar_ps(0xffff, __m512i(lanes), value);
+#elif GNNSERVE_LANES == 8
+  return _mm256_permutevar8x32_ps(value, __m256i(lanes));
+#else
+  return Vec{value[lanes[0]], value[lanes[1]], value[lanes[2]], value[lanes[3]]};
+#endif
+}
+
 inline float sum_lanes(Vec value) {
   using Four = float __attribute__((vector_size(16)));
   Four quarters[kLanes / 4];
@@ -106,6 +117,8 @@ inline Vec bounded_exp(Vec x) {
 
 // e^x for x ≤ 0.
 inline Vec exp(Vec x) { return x < -87 ? Vec{} : bounded_exp(x); }
+
+inline Vec elu(Vec x) { return x < 0 ? exp(x) - 1 : x; }
 
 // The floor of e^-60 is far below anything that a sum can notice, and it keeps products with the
 // result clear of denormal numbers, which are slow.

@@ -21,3 +21,4 @@ struct Residual {
 };
 
 using ReluAdd = Residual<relu>;
+using EluAdd = Residual<elu>;

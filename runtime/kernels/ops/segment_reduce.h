@@ -1,5 +1,5 @@
-// SegmentSum, SegmentMean, SegmentMax, SegmentVariance:
-//   values [rows, d], index [rows], count -> [count, d]. An empty segment gives 0.
+// SegmentSum, SegmentMean, SegmentMax, SegmentMin, SegmentVariance, SegmentProduct:
+//   values [rows, d], index [rows], count -> [count, d]. An empty segment gives 0, but a product of 1.
 //
 // A reduction takes a segment's rows, at least one, and a function that loads a row.
 
@@ -26,6 +26,22 @@ struct Max {
   }
 };
 
+struct Min {
+  template <typename Load>
+  static Vec of(Rows rows, Load load) {
+    return -Max::of(rows, [&](int64_t row) { return -load(row); });
+  }
+};
+
+struct Product {
+  template <typename Load>
+  static Vec of(Rows rows, Load load) {
+    Vec product = splat(1);
+    for (int64_t row : rows) product *= load(row);
+    return product;
+  }
+};
+
 struct Variance {
   template <typename Load>
   static Vec of(Rows rows, Load load) {
@@ -37,7 +53,7 @@ struct Variance {
   }
 };
 
-template <typename Reduction>
+template <typename Reduction, int kEmpty = 0>
 void segment_reduce(Call& call) {
   const auto values = call.matrix("values");
   const Indices index = call.indices("index", values.rows);
@@ -47,7 +63,7 @@ void segment_reduce(Call& call) {
   segments.each(call, values.width, [=](int64_t segment, Rows rows) {
     across(values.width, [&](auto columns) {
       auto load = [&](int64_t row) { return columns.load(values[row]); };
-      columns.store(out[segment], rows.size() ? Reduction::of(rows, load) : Vec{});
+      columns.store(out[segment], rows.size() ? Reduction::of(rows, load) : splat(kEmpty));
     });
   });
 }

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from rapidfuzz import fuzz
 
-from ..receipts.document import Document, parse_json, read_document
-from ..receipts.values import Kind
+from ...graphs.json_text import parse_json
+from ...receipts.document import Document, read_document
+from ...receipts.values import Kind
 
 FIELDS: dict[str, Kind] = {"company": "text", "date": "date", "address": "text", "total": "amount"}
 SPLITS = ("train", "val", "test")

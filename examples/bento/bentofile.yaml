@@ -1,0 +1,5 @@
+service: "service:service"
+include: ["service.py", "*.onnx"]
+python:
+  wheels: ["wheels/*.whl"]
+  lock_packages: false

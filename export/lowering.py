@@ -1,0 +1,82 @@
+"""The last steps before a graph is written: matrices for our ops, their bodies, and opset 17."""
+
+import onnx
+import onnx_ir as ir
+
+from . import bodies
+from .builder import DOMAIN, Builder
+from .errors import ExportError, line_of
+
+
+def flatten_ranks(graph: ir.Graph) -> None:
+    """Our ops take matrices, so a tensor of another rank is flattened and its result restored."""
+    for node in list(graph.all_nodes()):
+        if node.op_type not in bodies.SEGMENT_OPS | bodies.NEIGHBOUR_OPS:
+            continue
+        before, after = Builder(), Builder()
+        values, (result,) = node.inputs[0], node.outputs
+        for at, letter in enumerate(bodies.OPS[node.op_type].inputs):
+            if letter == "f" and (given := node.inputs[at]) and len(given.shape or ()) != 2:
+                node.replace_input_with(at, before.Flatten(given, axis=1))
+        if node.inputs[0] is not values:
+            flat = ir.node(node.op_type, node.inputs, domain=DOMAIN, name=node.name)
+            rows = after.Shape(flat.outputs[0], end=1)
+            shape = after.Concat(rows, after.Shape(values, start=1), axis=0)
+            restored = after.Reshape(flat.outputs[0], shape, allowzero=1)
+            nodes = [*before.nodes, flat, *after.nodes]
+            assert node.graph is not None
+            ir.convenience.replace_nodes_and_values(
+                node.graph, node, [node], nodes, [result], [restored]
+            )
+        elif before.nodes:
+            node.prepend(before.nodes)
+
+
+def attach_bodies(model: ir.Model, opset: int) -> list[str]:
+    """Define each of our ops in the file. Returns those that have no standard form at `opset`."""
+    bodiless = []
+    for name in sorted({node.op_type for node in model.graph.all_nodes() if node.domain == DOMAIN}):
+        function = bodies.function(name, opset)
+        if opset == 17 and not all(map(_lower_to_17, list(function))):
+            bodiless.append(name)
+        else:
+            model.functions[function.identifier()] = function
+    return bodiless
+
+
+def lower_to_17(model: ir.Model) -> None:
+    """torch writes 18 at the least, and its own way down only warns when it fails."""
+    for node in list(model.graph.all_nodes()):
+        if node.domain == "" and not _lower_to_17(node):
+            stack = getattr(node.meta.get("node"), "stack_trace", None) or ""
+            raise ExportError(
+                f"{node.op_type} has no such form at opset 17: use 18{line_of(stack)}"
+            )
+    model.opset_imports[""] = 17
+    model.ir_version = 8
+
+
+def _lower_to_17(node: ir.Node) -> bool:
+    """Rewrite `node` in place, and say whether it is then valid."""
+    kind = node.op_type
+    if onnx.defs.get_schema(kind, 18).since_version < 18:
+        return True
+    node.version = None
+    if kind.startswith("Scatter"):
+        return node.attributes.get_string("reduction", "none") not in ("max", "min")
+    if kind == "Pad":
+        return len(node.inputs) < 4 or node.inputs[3] is None
+    if kind == "Split":
+        node.attributes.pop("num_outputs", None)  # At 17 an uneven split fails verification.
+        return True
+    if not kind.startswith("Reduce"):
+        return False
+    given = node.inputs[1] if len(node.inputs) > 1 else None
+    axes = given and ir.convenience.get_const_tensor(given)
+    if (given and axes is None) or node.attributes.get_int("noop_with_empty_axes", 0):
+        return False
+    node.attributes.pop("noop_with_empty_axes", None)
+    node.resize_inputs(1)
+    if axes is not None and axes.size:
+        node.attributes["axes"] = ir.AttrInt64s("axes", axes.numpy().ravel().tolist())
+    return True

@@ -1,0 +1,176 @@
+"""Captures a module as a torch graph in which node, edge and graph counts are all free."""
+
+import io
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr
+from itertools import product
+from types import FrameType, SimpleNamespace
+from typing import Any
+
+import sympy
+import torch
+from torch import Tensor, nn
+from torch.export import ExportedProgram
+from torch.fx.experimental import _config as shapes_config
+from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+from torch.overrides import TorchFunctionMode
+
+from . import substitutes
+from .axes import Dims, Tensors
+from .errors import ExportError, cause_of, line_of
+
+# A branch on a count must go the same way at all of these, or the file would follow just one.
+_PROBES = (3, 10, 101, 10**8)
+
+
+class _Substitutions(TorchFunctionMode):
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs, name = kwargs or {}, getattr(func, "__name__", "")
+        if getattr(func, "_qualified_op_name", "").startswith("torch_scatter::"):
+            return substitutes.TORCH_SCATTER[name](*args, **kwargs)
+        result = substitutes.TORCH.get(name, func)(*args, **kwargs)
+        # Code asks for numel in order to skip work on an empty tensor. Take the path that does the
+        # work, as torch does for the inputs; verification then runs it on empty ones.
+        if name == "numel" and free_unbacked_symbols(result):
+            torch._check(result > 0)
+        return result
+
+
+class _SymbolicInt(type):
+    def __instancecheck__(cls, value: Any) -> bool:
+        return isinstance(value, int | torch.SymInt)
+
+    def __call__(cls, value: Any = 0, *base: Any) -> Any:
+        value = value.item() if isinstance(value, Tensor) else value
+        symbolic = isinstance(value, torch.SymInt | torch.SymFloat)
+        return torch.sym_int(value) if symbolic else int(value, *base)
+
+
+def _symbolic_len(value: Any) -> Any:
+    return value.shape[0] if isinstance(value, Tensor) else len(value)
+
+
+_BUILTINS = {"int": _SymbolicInt("int", (int,), {}), "len": _symbolic_len}
+
+
+@contextmanager
+def _symbolic_builtins(run: Callable[[], object]) -> Iterator[None]:
+    """Lets `int(batch.max())` and `len(x)` stay symbols in the code that `run` reaches.
+
+    Python's own can only return plain numbers, which would freeze those counts.
+    """
+    scopes: dict[int, dict[str, Any]] = {}
+
+    def note(frame: FrameType, event: str, argument: Any) -> None:
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        ours = frame.f_globals is globals() or package in ("torch", "numpy", "gnnserve")
+        if (
+            _BUILTINS.keys() & frame.f_code.co_names
+            and not ours
+            and package not in sys.stdlib_module_names
+        ):
+            scopes[id(frame.f_globals)] = frame.f_globals
+
+    profiler = sys.getprofile()
+    sys.setprofile(note)
+    try:
+        run()
+    finally:
+        sys.setprofile(profiler)
+    shadowed = [
+        (scope, name) for scope in scopes.values() for name in _BUILTINS.keys() - scope.keys()
+    ]
+    for scope, name in shadowed:
+        scope[name] = _BUILTINS[name]
+    try:
+        yield
+    finally:
+        for scope, name in shadowed:
+            del scope[name]
+
+
+@contextmanager
+def _without_pyg_heuristics() -> Iterator[None]:
+    """Left to itself, PyG looks at the data to choose between two ways to the same result."""
+    backend: Any = sys.modules.get(
+        "torch_geometric.backend", SimpleNamespace(use_segment_matmul=None)
+    )
+    before, backend.use_segment_matmul = backend.use_segment_matmul, False
+    try:
+        yield
+    finally:
+        backend.use_segment_matmul = before
+
+
+class _Traceable(nn.Module):
+    def __init__(self, module: nn.Module, dims: Dims) -> None:
+        super().__init__()
+        self.module, self.dims = module, dims
+
+    def forward(self, inputs: dict[str, Tensor]) -> tuple[Tensor, ...]:
+        counts: dict[str, Any] = {}
+        for name, axes in self.dims.items():
+            for axis, what in axes.items():
+                torch._check(
+                    counts.setdefault(what, inputs[name].shape[axis]) == inputs[name].shape[axis]
+                )
+        with _Substitutions():
+            return tuple(self.module(**inputs).values())
+
+
+def trace(module: nn.Module, example: Tensors, dims: Dims) -> ExportedProgram:
+    """`module` takes `example` as keywords, and returns its outputs by name."""
+    inputs = {name: example[name].clone() for name in dims}
+    free = {name: dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for name, axes in dims.items()}
+    try:
+        with (
+            torch.no_grad(),
+            _without_pyg_heuristics(),
+            shapes_config.patch(backed_size_oblivious=True),
+            _symbolic_builtins(lambda: module(**{name: t.clone() for name, t in inputs.items()})),
+            redirect_stderr(io.StringIO()),  # On failure, torch prints the whole graph so far.
+        ):
+            program = torch.export.export(
+                _Traceable(module, dims), (inputs,), dynamic_shapes=(free,), strict=False
+            )
+    except Exception as error:  # It runs the user's code, which may raise anything.
+        if "inferred a static shape" in str(error):
+            raise ExportError(
+                "the module fixes a count that has to stay free, as range(x.size(0)) and "
+                f".tolist() do; use x.size(0) and tensor ops ({cause_of(error)})"
+            ) from error
+        raise ExportError(cause_of(error)) from error
+    _check_guards(program, dims)
+    return program
+
+
+def _check_guards(program: ExportedProgram, dims: Dims) -> None:
+    names = set(program.graph_signature.user_inputs)
+    inputs = [node.meta["val"] for node in program.graph.nodes if node.name in names]
+    counts = {
+        value.shape[axis].node._expr: sympy.Symbol(what)
+        for value, axes in zip(inputs, dims.values(), strict=True)
+        for axis, what in axes.items()
+    }
+    for guard in inputs[0].fake_mode.shape_env.guards:
+        if not guard.expr.free_symbols <= counts.keys():
+            continue
+        condition = guard.expr.subs(counts)
+        symbols = sorted(condition.free_symbols, key=str)
+        for sizes in product(_PROBES, repeat=len(symbols)):
+            # Unequal on purpose: torch guards against equal counts when it checks for broadcasting.
+            if not condition.subs(
+                {s: n + at for at, (s, n) in enumerate(zip(symbols, sizes, strict=True))}
+            ):
+                frame = guard.sloc.framework_loc
+                stack = (
+                    "".join(traceback.format_list([frame])) if not isinstance(frame, str) else ""
+                )
+                raise ExportError(
+                    f"the module takes a path that needs {condition}, but the file would take it "
+                    f"at every size{line_of(stack)}"
+                )

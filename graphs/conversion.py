@@ -1,0 +1,125 @@
+"""Other libraries' graphs as ours, without importing those libraries."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from .graph import KEYS, Graph
+from .records import Record
+from .schema import Schema
+
+_MASKS = ("train_mask", "val_mask", "test_mask")
+_NOT_FEATURES = {"id", "source", "target", "key", "y", "pos", "edge_weight", "edge_type", *_MASKS}
+
+
+def as_graph(value: Any, schema: Schema) -> Graph:
+    """A `Graph`, a mapping with PyG's keys, a PyG `Data`, or a NetworkX graph."""
+    if isinstance(value, Graph):
+        return value
+    if isinstance(value, Mapping):
+        return Graph.from_record(value)
+    if hasattr(value, "edge_index"):
+        if getattr(value, "ptr", None) is not None:
+            raise ValueError("this is a PyG Batch: pass its to_data_list()")
+        return Graph.from_record({key: _detached(getattr(value, key, None)) for key in KEYS})
+    if hasattr(value, "is_directed") and hasattr(value, "adj"):
+        nodes = [{**data, "id": node} for node, data in value.nodes(data=True)]
+        links = [{**data, "source": u, "target": v} for u, v, data in value.edges(data=True)]
+        return _convert(nodes, links, value.is_directed(), value.graph, schema, None)[0]
+    raise ValueError(
+        f"expected a Graph, a PyG Data or a NetworkX graph, not {type(value).__name__}"
+    )
+
+
+def is_one_graph(value: Any) -> bool:
+    """Most of them can be iterated over, but do not yield graphs. A PyG data set does."""
+    if hasattr(value, "edge_index"):
+        return not hasattr(value, "indices")
+    return isinstance(value, Mapping) or hasattr(value, "adj")
+
+
+def from_node_link(place: str, record: Mapping[str, Any], schema: Schema | None) -> Record:
+    """NetworkX's node-link JSON."""
+    nodes, links = record["nodes"], record.get("edges", record.get("links", []))
+    about = record["graph"] if isinstance(record.get("graph"), Mapping) else {}
+    try:
+        for name, items in (("nodes", nodes), ("edges", links)):
+            if not isinstance(items, list) or not all(isinstance(i, Mapping) for i in items):
+                raise ValueError(f"{name} must be a list of objects")
+        about = {"id": record.get("id")} | dict(about)
+        graph, columns = _convert(nodes, links, record.get("directed", False), about, schema, place)
+    except ValueError as error:
+        return Record.failed(place, error)
+    return Record(place, graph, None, graph.id, [node["id"] for node in nodes], columns)
+
+
+def _detached(value: Any) -> Any:
+    if not hasattr(value, "detach"):
+        return value
+    return value.item() if value.dim() == 0 else value.detach().cpu().numpy()
+
+
+def _convert(
+    nodes: Sequence[Mapping[str, Any]],
+    links: Sequence[Mapping[str, Any]],
+    directed: bool,
+    about: Mapping[str, Any],
+    schema: Schema | None,
+    default_id: str | None,
+) -> tuple[Graph, dict[str, Sequence[str]]]:
+    """An undirected edge goes both ways: the edges as listed, then the same reversed."""
+    numbers: dict[Any, int] = {}
+    for at, node in enumerate(nodes):
+        if "id" not in node:
+            raise ValueError(f"nodes[{at}] has no id")
+        if numbers.setdefault(_key(node["id"]), at) != at:
+            raise ValueError(f"nodes[{at}] repeats the id {node['id']!r:.40}")
+    for at, link in enumerate(links):
+        for end in ("source", "target"):
+            if _key(link.get(end)) not in numbers:
+                raise ValueError(f"the {end} of edges[{at}], {link.get(end)!r:.40}, is not a node")
+    ends = [(numbers[_key(link["source"])], numbers[_key(link["target"])]) for link in links]
+    if not directed:
+        back = [at for at, (source, target) in enumerate(ends) if source != target]
+        links, ends = [*links, *(links[at] for at in back)], ends + [ends[at][::-1] for at in back]
+
+    record: dict[str, Any] = {
+        "edge_index": list(zip(*ends, strict=True)),
+        **_only(about, "id", "y"),
+    }
+    columns = {}
+    for name, what, items in (("x", "nodes", nodes), ("edge_attr", "edges", links)):
+        if items and name in items[0]:
+            record[name] = [item.get(name) for item in items]
+        elif items and (schema is None or name in schema.inputs):
+            trained = schema.inputs[name].columns if schema else None
+            if names := trained or _numeric_attributes(items[0]):
+                columns[name] = names
+                record[name] = [_row(item, names, f"{what}[{at}]") for at, item in enumerate(items)]
+    for items, names in (
+        (nodes, ("pos", "y", *_MASKS)),
+        (links, ("edge_weight", "edge_type", "y")),
+    ):
+        record |= {n: [item.get(n) for item in items] for n in names if any(n in i for i in items)}
+    if links and "weight" in links[0]:
+        record.setdefault("edge_weight", [link.get("weight") for link in links])
+    return Graph.from_record(record, default_id), columns
+
+
+def _key(node: Any) -> Any:
+    """JSON has turned a tuple id into a list."""
+    return repr(node) if isinstance(node, list | dict) else node
+
+
+def _only(record: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    return {key: record[key] for key in keys if key in record}
+
+
+def _numeric_attributes(item: Mapping[str, Any]) -> list[str]:
+    return [k for k, v in item.items() if k not in _NOT_FEATURES and hasattr(v, "__float__")]
+
+
+def _row(item: Mapping[str, Any], names: Sequence[str], place: str) -> list[Any]:
+    values = {str(key).casefold(): value for key, value in item.items()}
+    if missing := [name for name in names if name.casefold() not in values]:
+        raise ValueError(f"{place} has no {missing[0]}")
+    return [values[name.casefold()] for name in names]

@@ -1,0 +1,32 @@
+"""JSON in and out."""
+
+import codecs
+from typing import Any
+
+import numpy as np
+import orjson
+
+
+def parse_json(data: bytes) -> Any:
+    """Parse JSON text, or say where it breaks. Nesting past 1,024 levels is refused."""
+    data = data.removeprefix(codecs.BOM_UTF8)
+    try:
+        return orjson.loads(data)
+    except orjson.JSONDecodeError as error:
+        if not data.strip():
+            raise ValueError("it is empty") from None
+        line = f"line {error.lineno}, " if b"\n" in data.rstrip() else ""
+        near = error.doc[error.pos : error.pos + 12].strip()
+        raise ValueError(
+            f"not valid JSON at {line}column {error.colno}: {error.msg}"
+            + (f", near {near!r}" if near else "")
+        ) from None
+
+
+def to_json(value: Any) -> bytes:
+    """NumPy arrays become lists, and float32 keeps its shortest form."""
+    return orjson.dumps(value, _plain, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)
+
+
+def _plain(value: Any) -> Any:
+    return np.asarray(value).tolist()

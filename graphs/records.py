@@ -1,0 +1,31 @@
+"""What a reader yields: a graph, or why there is none, with its place in the input."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+from .graph import Graph
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    place: str  # Such as "graphs.jsonl:7".
+    graph: Graph | None = None
+    error: str | None = None
+    id: Any = None  # The user's name for the graph, if it has one.
+    node_ids: Any = None  # The user's names for its nodes, as a list or an Arrow array.
+    columns: Mapping[str, Sequence[str]] | None = None  # Those of x and edge_attr, by name.
+    from_table: bool = False
+
+    @classmethod
+    def of(cls, place: str, value: Any) -> Self:
+        """From a mapping with PyG's keys. The place stands in for a missing id."""
+        try:
+            graph = Graph.from_record(value, place)
+        except ValueError as error:
+            return cls.failed(place, error)
+        return cls(place, graph, id=graph.id)
+
+    @classmethod
+    def failed(cls, place: str, error: object) -> Self:
+        return cls(place, error=str(error), id=place)

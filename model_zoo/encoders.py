@@ -1,0 +1,104 @@
+"""From a graph's raw features to a model's. These are part of the model, so they export with it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from .neighbours import neighbour_mean
+from .segments import segment_sum
+
+Scaling = Literal["standard", "row", "none"]
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A feature matrix: its width, and the values that each categorical column may hold."""
+
+    width: int
+    categories: Mapping[int, Sequence[int]] = field(default_factory=dict)
+
+
+class FeatureEncoder(nn.Module):
+    """Scales the numeric columns, and puts an embedding in place of each categorical one.
+
+    "standard" scaling uses the moments given to `fit`; "row" divides by the row's absolute sum.
+    """
+
+    mean: Tensor
+    gain: Tensor
+    numeric: Tensor
+
+    def __init__(self, columns: Columns, scaling: Scaling, embedding_width: int) -> None:
+        super().__init__()
+        self.scaling = scaling
+        self.lowest = {column: min(values) for column, values in columns.categories.items()}
+        self.embeddings = nn.ModuleList(
+            nn.Embedding(max(values) - min(values) + 1, embedding_width)
+            for values in columns.categories.values()
+        )
+        numeric = [column for column in range(columns.width) if column not in self.lowest]
+        self.width = len(numeric) + (embedding_width if self.lowest else 0)
+        self.register_buffer("numeric", torch.tensor(numeric, dtype=torch.long), persistent=False)
+        self.register_buffer("mean", torch.zeros(len(numeric)))
+        self.register_buffer("gain", torch.ones(len(numeric)))
+
+    def fit(self, mean: Tensor, deviation: Tensor) -> None:
+        """Take each column's mean and deviation over the training data."""
+        self.mean.copy_(mean[self.numeric])
+        varies = deviation > 1e-6 * mean.abs()
+        self.gain.copy_(torch.where(varies, 1 / deviation, 1.0)[self.numeric])
+
+    def forward(self, x: Tensor) -> Tensor:
+        """`[rows, columns]` gives `[rows, self.width]`. The embeddings are summed."""
+        parts = []
+        if len(self.numeric):
+            numbers = x.index_select(1, self.numeric) if self.lowest else x
+            if self.scaling == "standard":
+                numbers = (numbers - self.mean) * self.gain
+            elif self.scaling == "row":
+                numbers = _unit_rows(numbers)
+            parts.append(numbers)
+        if self.lowest:
+            pairs = zip(self.embeddings, self.lowest.items(), strict=True)
+            first, *rest = (
+                table(x[:, column].long() - lowest) for table, (column, lowest) in pairs
+            )
+            parts.append(sum(rest, first))
+        return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
+
+
+def with_values(sparse: Tensor, values: Tensor) -> Tensor:
+    """A sparse COO tensor with other values in the same places."""
+    return torch.sparse_coo_tensor(
+        sparse.indices(), values, sparse.shape, is_coalesced=True, check_invariants=False
+    )
+
+
+def _unit_rows(x: Tensor) -> Tensor:
+    if not x.is_sparse:
+        return x / x.abs().sum(1, keepdim=True).clamp(min=1e-12)
+    row = x.indices()[0]
+    sums = segment_sum(x.values().abs(), row, x.shape[0]).clamp(min=1e-12)
+    return with_values(x, x.values() / sums.index_select(0, row))
+
+
+@torch.no_grad()
+def random_walk_encoding(edge_index: Tensor, batch: Tensor, num_graphs: int, steps: int) -> Tensor:
+    """The chance that a random walk is back at its start after 1 to `steps` steps: `[N, steps]`.
+
+    All walks run at once, in a column for each node of the largest graph, so the cost is N times
+    that graph's size. A graph's nodes must be contiguous, as they are in any batch.
+    """
+    largest = segment_sum(torch.ones_like(batch, dtype=torch.float), batch, num_graphs).max().long()
+    column = (torch.arange(batch.shape[0], device=batch.device) % largest).unsqueeze(1)
+    width = torch.sym_int(largest.item())
+    torch._check(width >= 1)
+    chances = (column == torch.arange(width, device=batch.device)).float()
+    returns = []
+    for _ in range(steps):
+        chances = neighbour_mean(chances, edge_index)
+        returns.append(chances.gather(1, column))
+    return torch.cat(returns, 1)

@@ -1,0 +1,46 @@
+"""GCN as in Eq. 13 of Chen et al.: the mean of the in-neighbours, not Kipf's symmetric form."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+from .neighbours import neighbour_mean
+from .norms import AGN, NORMS
+
+
+class GCN(nn.Module):
+    """x + ReLU(norm(W · mean of the in-neighbours + b))
+
+    `norms` is as for `AGN`, or empty for no normalisation.
+    """
+
+    def __init__(
+        self, width: int, norms: str | Sequence[str] = NORMS, dropout: float = 0.0
+    ) -> None:
+        super().__init__()
+        self.linear = nn.Linear(width, width)
+        self.norm = AGN(width, norms) if norms else None
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        batch: Tensor | None = None,
+        num_graphs: int | None = None,
+    ) -> Tensor:
+        """Update `x [N, width]`."""
+        update = self.linear(self.gather(x, edge_index))
+        if self.norm is not None:
+            update = self.norm(update, edge_index, batch, num_graphs)
+        return x + self.dropout(update.relu())
+
+    def gather(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        return neighbour_mean(x, edge_index)
+
+
+class MLP(GCN):
+    """The same layer with each node left to itself: the baseline that shows what edges add."""
+
+    def gather(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        return x

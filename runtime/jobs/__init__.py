@@ -1,0 +1,1 @@
+"""Batch jobs: any number of inputs to one output, with nothing lost on the way."""

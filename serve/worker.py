@@ -1,0 +1,8 @@
+"""The module that each worker of `gnnserve serve` imports."""
+
+import os
+
+from .service import create_service
+from .settings import SETTINGS, Settings
+
+service = create_service(Settings.from_json(os.environ[SETTINGS]))

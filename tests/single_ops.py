@@ -1,0 +1,96 @@
+"""One `gnnserve` op as a model of its own, with random inputs and the dense answer to them."""
+
+import os
+import re
+from functools import cache
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+import onnxruntime
+
+import dense
+from gnnserve.export import bodies
+from gnnserve.runtime import native
+
+PATHS = [*native.usable_instruction_sets(), native.OFF]
+
+
+def model_bytes(name):
+    def values(side, letters):
+        types = {"f": ir.DataType.FLOAT, "i": ir.DataType.INT64}
+        return [ir.val(f"{side}{at}", types[letter]) for at, letter in enumerate(letters)]
+
+    inputs, outputs = values("in", bodies.OPS[name].inputs), values("out", bodies.OPS[name].outputs)
+    node = ir.node(name, inputs, domain="gnnserve", outputs=outputs)
+    graph = ir.Graph(
+        inputs, outputs, nodes=[node], opset_imports={"": 18, "gnnserve": 1}, name=name
+    )
+    model = ir.Model(graph, ir_version=10, functions=[bodies.function(name, 18)])
+    return onnx.ModelProto.SerializeToString(ir.to_proto(model))
+
+
+@cache
+def session(name, path, threads):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 4
+    options.enable_cpu_mem_arena = False  # An arena would hide an overrun from AddressSanitizer.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if path != native.OFF:
+        with native.forcing_kernels(path):
+            options.register_custom_ops_library(
+                os.environ.get("KERNELS_UNDER_TEST", native.library_path())
+            )
+    return onnxruntime.InferenceSession(model_bytes(name), options, ["CPUExecutionProvider"])
+
+
+def run(name, inputs, path, threads=1):
+    feed = {f"in{at}": np.asarray(value) for at, value in enumerate(inputs)}
+    return session(name, path, threads).run(None, feed)
+
+
+def make_inputs(name, random, nodes, edges, width):
+    edge_index, batch = dense.random_graphs(random, nodes, edges)
+    (source, target), n, e = edge_index, len(batch), edge_index.shape[1]
+
+    def floats(rows, columns=width):
+        return random.normal(-0.5, 1, (rows, columns)).astype(np.float32)
+
+    if name.startswith("Segment"):
+        return [floats(e), target, n]
+    if "Neighbour" in name:
+        heads = random.choice([h for h in range(1, width + 1) if width % h == 0])
+        return [floats(n), source, target, n, *([floats(e, heads)] if "Weighted" in name else [])]
+    if name == "GatedAggregate":
+        return [floats(n), floats(n), floats(n), floats(n), 3 * floats(e), edge_index]
+    rows = e if name.startswith("Edge") else n
+    residual = [floats(rows)] if name.endswith("Add") else []
+    if name.startswith("GraphNorm"):
+        return [floats(n), random.permutation(batch), len(nodes) + 1, floats(3), *residual]
+    return [floats(rows), edge_index, batch, len(nodes), floats(5), *residual]
+
+
+def expected(name, inputs):
+    if found := re.fullmatch(r"(\w+?)(Relu|Elu)Add", name):
+        return [inputs[-1] + getattr(dense, found[2].lower())(*expected(found[1], inputs[:-1]))]
+    if name.startswith("Segment"):
+        return [dense.segment(name.removeprefix("Segment").lower(), *inputs)]
+    if "Neighbour" in name:
+        x, source, target, count, *weight = inputs
+        scale = weight[0].repeat(x.shape[1] // weight[0].shape[1], axis=1) if weight else 1
+        return [
+            dense.segment(name.partition("Neighbour")[2].lower(), x[source] * scale, target, count)
+        ]
+    if name == "GatedAggregate":
+        return dense.gated_aggregate(*inputs)
+    if name == "GraphNorm":
+        x, batch, _, weights = inputs
+        return [
+            weights[0] * dense.norm("graph", x, ((), ()), batch, False)
+            + weights[1] * x
+            + weights[2]
+        ]
+    x, edge_index, batch, _, weights = inputs
+    kinds = ("node", "adjacency", "graph")
+    terms = [dense.norm(kind, x, edge_index, batch, name == "EdgeAGN") for kind in kinds]
+    return [sum(w * term for w, term in zip(weights, [*terms, x, 1], strict=True))]

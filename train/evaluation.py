@@ -1,0 +1,82 @@
+"""Scores a run or an exported file on one split of a data set."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..graphs import Batch
+from ..receipts import Extractor
+from ..receipts.extractor import TASK as RECEIPTS
+from ..runtime.model import Model
+from ..runtime.session import Device
+from . import field_extraction
+from .datasets import SPLITS, open_data, sroie
+from .field_metrics import field_metrics
+from .graph_data import Facts
+from .graph_metrics import graph_metrics
+from .graph_task import predict_all
+from .recipe import Data
+from .run import Run
+from .training import load_model, set_up_torch
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    split: str
+    count: int  # Receipts or graphs.
+    metrics: dict[str, float]
+
+
+def evaluate(
+    model: Path,
+    data: Path | None,
+    split: str = "test",
+    device: Device = "auto",
+    threads: int | None = None,
+) -> Evaluation:
+    """`model` is a run folder, which runs on torch, or an exported file, which runs as served."""
+    if split not in SPLITS:
+        raise ValueError(f"the split must be one of {', '.join(SPLITS)}, but is {split!r}")
+    if model.is_dir():
+        return _evaluate_run(Run.open(model), data, split, device, threads)
+    return _evaluate_file(Model(model, device, threads), data, split)
+
+
+def _evaluate_run(
+    run: Run, data: Path | None, split: str, device: Device, threads: int | None
+) -> Evaluation:
+    module = load_model(run).to(set_up_torch(device, threads))
+    if run.recipe.task == RECEIPTS:
+        receipts, shops = _receipts(data, split)
+        found = field_extraction.extract_all(module, receipts)
+        return Evaluation(split, len(receipts), field_metrics(receipts, found, shops))
+    facts, origin = Facts.from_json(run.facts), run.recipe.data
+    examples = facts.read(open_data(origin.source, data, origin.share, facts.schema)(split), split)
+    outputs = predict_all(module, facts, examples)
+    return Evaluation(split, len(examples), graph_metrics(facts, examples, outputs))
+
+
+def _evaluate_file(model: Model, data: Path | None, split: str) -> Evaluation:
+    task, schema, details = model.metadata.task, model.metadata.schema, model.metadata.details
+    if task is None:
+        raise ValueError(f"{model.path} was not trained by gnnserve, so it has no task to score")
+    if task == RECEIPTS:
+        receipts, shops = _receipts(data, split)
+        extractor = Extractor(model)
+        found = [extractor.extract(receipt.document).fields for receipt in receipts]
+        return Evaluation(split, len(receipts), field_metrics(receipts, found, shops))
+    facts = Facts(task, schema, details["output"], details["size"], details["classes"])
+    origin = Data(**details["data"])
+    examples = facts.read(open_data(origin.source, data, origin.share, facts.schema)(split), split)
+    name = next(iter(schema.outputs))
+    outputs = [model.run(Batch([e.arrays], schema).inputs, [name])[name] for e in examples]
+    return Evaluation(split, len(examples), graph_metrics(facts, examples, outputs))
+
+
+def _receipts(data: Path | None, split: str) -> tuple[list[sroie.Example], set[str] | None]:
+    """The receipts, and the shops of the published training set if it is there to compare with."""
+    if data is None:
+        raise ValueError("pass --data, with the SROIE folder that holds train and test")
+    receipts = sroie.load_split(data, split)
+    if split != "test" or not (data / "train").is_dir():
+        return receipts, None
+    return receipts, {receipt.shop for receipt in sroie.read_folder(data / "train")}
