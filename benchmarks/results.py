@@ -55,6 +55,16 @@ GROUPS = {
         Experiment(f"diaggcn-{name}", f"diaggcn-{name}", "planetoid", "accuracy", (), paper, 10)
         for name, paper in (("cora", 83.6), ("citeseer", 73.2), ("pubmed", 79.1))
     ],
+    "citeseer-tuned": [
+        Experiment(
+            "diaggcn-citeseer, weight decay 1e-3",
+            "diaggcn-citeseer",
+            "planetoid",
+            "accuracy",
+            ["training.weight_decay=1e-3"],
+            seeds=10,
+        )
+    ],
     "cluster": [
         Experiment(
             f"cluster, gcn, {norm}",
@@ -88,11 +98,15 @@ GROUPS = {
             "pattern",
             None,
             "mean_recall",
-            short(1, "data.share=0.15", "model.norm=graph", batch_size=4),
+            short(1, "data.share=0.3", "model.width=32", "model.norm=graph", batch_size=2),
             85.1,
         ),
         *with_baseline(
-            "tsp", None, "f1", short(3, "data.share=0.02", BATCH_WISE, batch_size=1), 78.9
+            "tsp",
+            None,
+            "f1",
+            short(15, "data.share=0.02", "model.width=32", "model.norm=graph", batch_size=1),
+            80.6,
         ),
         *with_baseline("mnist", "mnist", "accuracy", short(6, "data.share=0.1", BATCH_WISE), 97.5),
         *with_baseline(

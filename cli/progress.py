@@ -11,7 +11,6 @@ from typing import Any
 
 import typer
 
-
 from .messages import NOTHING_DONE, SOME_FAILED, say
 
 _MOST_MESSAGES = 20

@@ -54,7 +54,8 @@ def _guess(name: str, tensor: Tensor, counts: Mapping[str, int]) -> Mapping[int,
     why = f", as there are {len(tensor)} {' and '.join(matches)} in the example" if matches else ""
     raise ExportError(
         f"cannot tell what the first axis of {name} counts{why}: pass, for example, "
-        f'dims={{"{name}": {{0: "{next(iter(matches), NODES)}"}}}}, or {{"{name}": {{}}}} if it is fixed'
+        f'dims={{"{name}": {{0: "{next(iter(matches), NODES)}"}}}}, '
+        f'or {{"{name}": {{}}}} if it is fixed'
     )
 
 

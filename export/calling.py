@@ -7,9 +7,12 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
+from ..model_zoo.segments import size_from
 from .axes import Tensors
 from .errors import ExportError, cause_of
+from .substitutes import TORCH_SCATTER
 
 # Whole-number arguments that are counts, and so must follow the inputs.
 _COUNTS = {
@@ -27,7 +30,7 @@ def _is_data(value: Any) -> bool:
 class Caller(nn.Module):
     """Holds a copy of the module, on the CPU and in evaluation mode.
 
-    `example` holds the tensors among the arguments, and those of a PyG `Data` that the module reads.
+    `example` holds the tensors among the arguments, and those that it reads from a PyG `Data`.
     Other arguments stay as they were given, unless they are counts.
     """
 
@@ -45,14 +48,14 @@ class Caller(nn.Module):
         for name, value in arguments.items():
             self._take(name, value)
         try:
-            expected = self.answer(self.example)
+            self.answer(self.example)
         except ExportError:
             raise
         except Exception as error:
             raise ExportError(f"the module fails on the example: {cause_of(error)}") from error
         self._find_counts()
         if self._data:
-            self._drop_unread(self._data[3], expected)
+            self._drop_unread(self._data[3])
 
     def forward(self, **inputs: Tensor) -> dict[str, Tensor]:
         arguments = self._plain | {
@@ -69,7 +72,8 @@ class Caller(nn.Module):
     @torch.no_grad()
     def answer(self, inputs: Tensors) -> Tensors:
         """The outputs, from copies of `inputs`, which the module may write to."""
-        return self(**{name: tensor.clone() for name, tensor in inputs.items()})
+        with _CheckedTorchScatter():
+            return self(**{name: tensor.clone() for name, tensor in inputs.items()})
 
     def _take(self, name: str, value: Any) -> None:
         if isinstance(value, Tensor):
@@ -95,20 +99,30 @@ class Caller(nn.Module):
                 if sources[what] & self.example.keys() and _count(what, self.example) == value:
                     self._counts.setdefault(name, what)
 
-    def _drop_unread(self, keys: list[str], expected: Tensors) -> None:
+    def _drop_unread(self, keys: list[str]) -> None:
         """Labels and masks ride along in a `Data`, and must not become inputs of the file."""
         for key in [key for key in keys if key not in ("x", "edge_index", "batch")]:
             without = {name: tensor for name, tensor in self.example.items() if name != key}
-            spy = self.example | {key: self.example[key].as_subclass(_Unreadable)}
+            spy = {name: tensor.clone() for name, tensor in without.items()}
             try:
-                unread = all(
-                    outputs.keys() == expected.keys()
-                    for outputs in (self.answer(without), self(**_copies(spy, but=key)))
-                )
+                self.answer(without)
+                self(**spy, **{key: self.example[key].as_subclass(_Unreadable)})
             except Exception:  # Whatever went wrong, the module needs it.
-                unread = False
-            if unread:
-                self.example = without
+                continue
+            self.example = without
+
+
+class _CheckedTorchScatter(TorchFunctionMode):
+    """torch-scatter checks no index, and ends the whole process on a bad or an empty one."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        library, _, name = getattr(func, "_qualified_op_name", "").partition("::")
+        if library == "torch_scatter":
+            if name == "gather_coo" and not args[1].numel():
+                raise ValueError("torch-scatter's gather_coo cannot take an empty index")
+            # Ours raises on an index out of range.
+            TORCH_SCATTER[name](*(a.clone() if isinstance(a, Tensor) else a for a in args))
+        return func(*args, **(kwargs or {}))
 
 
 class _Unreadable(Tensor):
@@ -117,15 +131,11 @@ class _Unreadable(Tensor):
         raise LookupError
 
 
-def _copies(tensors: Tensors, but: str) -> Tensors:
-    return {name: tensor if name == but else tensor.clone() for name, tensor in tensors.items()}
-
-
 def _count(what: str, inputs: Tensors) -> int:
     if what != "graphs":
         return inputs["x"].shape[0] if what == "nodes" else inputs["edge_index"].shape[1]
     if "batch" in inputs:
-        return torch.sym_int(inputs["batch"].max().item()) + 1
+        return size_from(inputs["batch"].max()) + 1
     return inputs["ptr"].shape[0] - 1
 
 

@@ -88,8 +88,9 @@ def _untranslatable(error: BaseException, program: ExportedProgram) -> str:
         text += f"{error}\n"
     op = re.search(r"target=torch\.ops\.([\w.]+)", text)
     place = line_of(text)
-    if op and not place:
-        stacks = (node.stack_trace for node in program.graph.nodes if str(node.target) == op[1])
+    if op and not place:  # It may have been renamed on the way, as from aten.special_x to prims.x.
+        name = op[1].split(".")[1]
+        stacks = (node.stack_trace for node in program.graph.nodes if name in str(node.target))
         place = line_of(next(stacks, None) or "")
     cause = str(error).strip().splitlines()[0]
     if op and cause.startswith("No ONNX function"):

@@ -22,7 +22,7 @@ _UNSEEN = (
 
 def locate(mismatch: Mismatch, captured: Captured, draft: Path) -> str:
     """What to add to the mismatch's message."""
-    nodes = {node.name: node for node in captured.program.graph.nodes}
+    nodes: dict[str, Node] = {node.name: node for node in captured.program.graph.nodes}
     if named := re.search(r"node_(\w+?)(__\d+)?\b", str(mismatch)):
         return _blame(nodes[named[1]]) if named[1] in nodes else ""
     try:
@@ -35,11 +35,11 @@ def locate(mismatch: Mismatch, captured: Captured, draft: Path) -> str:
     outputs = zip(
         captured.program.graph_signature.user_outputs, mismatch.trial.expected, strict=True
     )
-    in_file |= {node: in_file[name] for node, name in outputs}
+    in_file |= {str(node): in_file[name] for node, name in outputs}
     for name, node in nodes.items():
-        if name in in_file and isinstance(value := in_torch.get(name), Tensor):
-            if relative_error(in_file[name], value.numpy()) > TOLERANCE:
-                return _blame(node)
+        value = in_torch.get(name) if name in in_file else None
+        if isinstance(value, Tensor) and relative_error(in_file[name], value.numpy()) > TOLERANCE:
+            return _blame(node)
     return _UNSEEN
 
 

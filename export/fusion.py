@@ -1,4 +1,4 @@
-"""Rewrites of the ONNX graph that save passes over memory. A rule that does not apply does nothing."""
+"""Rewrites of the ONNX graph that save passes over memory. A rule declines by returning `None`."""
 
 from collections.abc import Sequence
 

@@ -7,6 +7,7 @@ import onnx_ir as ir
 import onnxscript
 from onnx.defs import OpSchema
 from onnx_ir import Value
+from onnxscript.values import Op, Opset
 
 from .bodies import OPS
 from .builder import DOMAIN
@@ -16,7 +17,7 @@ _TYPES = {"f": "tensor(float)", "i": "tensor(int64)"}
 
 
 def emit(name: str, *inputs: Value) -> Any:
-    """A `gnnserve` node. Until `ranks.flatten`, it may have tensors of any rank for its matrices."""
+    """A `gnnserve` node. Until `flatten_ranks`, its matrices may have any rank."""
     return _callable(name)(*inputs)
 
 
@@ -44,4 +45,4 @@ def _callable(name: str) -> Any:
         outputs=parameters("output", OPS[name].outputs),
         type_constraints=[(letter, [dtype], "") for letter, dtype in _TYPES.items()],
     )
-    return onnxscript.values.Op(onnxscript.values.Opset(DOMAIN, 1), name, schema)
+    return Op(Opset(DOMAIN, 1), name, schema)

@@ -14,7 +14,7 @@ _IDENTITY = {"sum": 0.0, "mean": 0.0, "amax": -torch.inf, "amin": torch.inf, "pr
 _COMBINE = {"sum": "Add", "mean": "Add", "amax": "Max", "amin": "Min", "prod": "Mul"}
 
 _aten = torch.ops.aten
-_FILLS = {
+_FILLS: dict[object, float] = {
     **dict.fromkeys((_aten.zeros, _aten.new_zeros, _aten.zeros_like), 0),
     **dict.fromkeys((_aten.ones, _aten.new_ones, _aten.ones_like), 1),
 }
@@ -50,9 +50,9 @@ class Reduction:
             total = op.Add(base, segment("Sum", rows, index, count))
             return op.Div(total, op.Add(_sizes(index, count, rank), 1.0))
         result = segment(_OURS[self.kind], rows, index, count)
-        if self.fill == int(self.kind == "prod"):  # The base is what an empty segment gives anyway.
-            if not self.include_self or self.kind in ("sum", "prod"):
-                return result
+        is_neutral = not self.include_self or self.kind in ("sum", "prod")
+        if is_neutral and self.fill == int(self.kind == "prod"):
+            return result  # The base is what an empty segment gives anyway.
         if self.include_self:
             result = getattr(op, _COMBINE[self.kind])(base, result)
             if self.kind in ("sum", "prod"):

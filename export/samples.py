@@ -12,7 +12,7 @@ from .axes import Dims, Tensors, ends_at, sizes_of
 
 @dataclass(frozen=True)
 class Case:
-    """`graphs` holds the (nodes, edges) of each. A module may be unable to run an `extreme` case."""
+    """`graphs` holds the (nodes, edges) of each. A module may fail on an `extreme` case."""
 
     graphs: Sequence[tuple[int, int]]
     extreme: bool = False
@@ -35,7 +35,7 @@ CASES = {
 def sample(example: Tensors, dims: Dims, case: Case, noise: bool) -> Tensors:
     """Edges are shuffled, with repeats, self-loops and isolated nodes wherever there is room.
 
-    Features are rows of the example, so that they are valid; `noise` then moves those that are floats.
+    Features are rows of the example, so that they are valid; `noise` then moves the floats.
     """
     generator = torch.Generator().manual_seed(0)
     counts, edges = torch.tensor(case.graphs).T

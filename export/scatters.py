@@ -63,7 +63,8 @@ def _scatter(reduction: Reduction, base: Value, dim: int, index: Value, source: 
     """An index for every element, which in a GNN nearly always repeats one for every row."""
     rank = len(_shape(base))
     if rank == 0:
-        return reduction.apply(*(op.Reshape(v, [1]) for v in (base, index, source)), 1)
+        base, index, source = (op.Reshape(value, [1]) for value in (base, index, source))
+        return op.Squeeze(reduction.apply(base, index, source, 1))
     axis = dim % rank
     if _shape(index) != _shape(source):
         source = op.Slice(source, [0] * rank, op.Shape(index))
@@ -77,7 +78,8 @@ def _scatter(reduction: Reduction, base: Value, dim: int, index: Value, source: 
             position = op.Range(0, op.Gather(op.Shape(index), at), 1)
             position = op.Unsqueeze(position, [other for other in range(rank) if other != at])
         place = op.Add(op.Mul(place, op.Gather(op.Shape(base), at)), position)
-    flat = reduction.apply(*(op.Reshape(value, [-1]) for value in (base, place, source)), 1)
+    flat, place, source = (op.Reshape(value, [-1]) for value in (base, place, source))
+    flat = reduction.apply(flat, place, source, 1)
     return op.Reshape(flat, op.Shape(base), allowzero=1)
 
 
@@ -113,7 +115,7 @@ def index_add(self: Value, dim: int, index: Value, source: Value, alpha: float =
 
 
 def _by_axis(indices: Sequence[Value | None]) -> dict[int, tuple[Value, int]]:
-    """Each indexed axis's integer index, with its rank. A mask stands for one on each of its axes."""
+    """Each indexed axis's integer index, with its rank. A mask gives one for each of its axes."""
     found, axis = {}, 0
     for index in indices:
         if index is not None and index.dtype == DataType.BOOL:
@@ -200,6 +202,13 @@ def index_select(self: Value, dim: int, index: Value) -> Value:
     return op.Gather(self, _int64(index), axis=dim % len(_shape(self)))
 
 
+def stable_sort(
+    self: Value, stable: bool | None = None, dim: int = -1, descending: bool = False
+) -> Any:
+    """The stock sort is a TopK, which is stable already."""
+    return stock.aten_sort(self, dim, descending)  # pyright: ignore
+
+
 def translation_table() -> dict[Callable[..., Any], Callable[..., Any]]:
     aten = torch.ops.aten
     return {
@@ -211,6 +220,7 @@ def translation_table() -> dict[Callable[..., Any], Callable[..., Any]]:
         aten.index_reduce.default: index_reduce,
         aten.index_put.default: index_put,
         aten._unsafe_index_put.default: index_put,
+        aten.sort.stable: stable_sort,
         aten.gather.default: gather,
         aten.index.Tensor: index,
         aten.index_select.default: index_select,

@@ -10,18 +10,20 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
+from ..model_zoo.segments import size_from
+
 Size = int | None
 
 
 def count_of(index: Tensor) -> int:
     """The largest index plus one, and 0 if there is none."""
-    count = torch.sym_int(torch.cat([index.flatten(), index.new_full((1,), -1)]).max().item() + 1)
+    count = size_from(torch.cat([index.flatten(), index.new_full((1,), -1)]).max() + 1)
     torch._check(count >= 0)
     return count
 
 
 def _broadcast(index: Tensor, like: Tensor, axis: int) -> Tensor:
-    """torch-scatter's rule: a vector lies along `axis`, and anything else along the leading axes."""
+    """torch-scatter's rule: a vector lies along `axis`, and all else along the leading axes."""
     for _ in range(axis if index.dim() == 1 else 0):
         index = index.unsqueeze(0)
     for _ in range(index.dim(), like.dim()):

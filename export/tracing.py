@@ -14,6 +14,7 @@ import torch
 from torch import Tensor, nn
 from torch.export import ExportedProgram
 from torch.fx.experimental import _config as shapes_config
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.overrides import TorchFunctionMode
 
@@ -107,70 +108,66 @@ def _without_pyg_heuristics() -> Iterator[None]:
 
 
 class _Traceable(nn.Module):
-    def __init__(self, module: nn.Module, dims: Dims) -> None:
+    def __init__(self, module: nn.Module, dims: Dims, counts: dict[Any, sympy.Symbol]) -> None:
+        """Tracing fills `counts` with the name of each of torch's size symbols."""
         super().__init__()
-        self.module, self.dims = module, dims
+        self.module, self.dims, self.note = module, dims, counts.__setitem__
 
     def forward(self, inputs: dict[str, Tensor]) -> tuple[Tensor, ...]:
-        counts: dict[str, Any] = {}
+        first: dict[str, Any] = {}
         for name, axes in self.dims.items():
             for axis, what in axes.items():
-                torch._check(
-                    counts.setdefault(what, inputs[name].shape[axis]) == inputs[name].shape[axis]
-                )
+                size: Any = inputs[name].shape[axis]
+                self.note(size.node._expr, sympy.Symbol(what))
+                torch._check(first.setdefault(what, size) == size)
+        # By default only frames named forward are kept, and errors could not point into helpers.
+        recorder: Any = get_proxy_mode()
+        recorder.tracer._record_forward_stack_traces_only = False
         with _Substitutions():
             return tuple(self.module(**inputs).values())
 
 
 def trace(module: nn.Module, example: Tensors, dims: Dims) -> ExportedProgram:
     """`module` takes `example` as keywords, and returns its outputs by name."""
-    inputs = {name: example[name].clone() for name in dims}
-    free = {name: dict.fromkeys(axes, torch.export.Dim.DYNAMIC) for name, axes in dims.items()}
+    inputs, counts = {name: example[name].clone() for name in dims}, {}
+    free = {name: dict.fromkeys(axes, torch.export.Dim.AUTO) for name, axes in dims.items()}
     try:
         with (
             torch.no_grad(),
             _without_pyg_heuristics(),
-            shapes_config.patch(backed_size_oblivious=True),
+            shapes_config.patch(backed_size_oblivious=True),  # pyright: ignore
             _symbolic_builtins(lambda: module(**{name: t.clone() for name, t in inputs.items()})),
             redirect_stderr(io.StringIO()),  # On failure, torch prints the whole graph so far.
         ):
+            traceable = _Traceable(module, dims, counts)
             program = torch.export.export(
-                _Traceable(module, dims), (inputs,), dynamic_shapes=(free,), strict=False
+                traceable, (inputs,), dynamic_shapes=(free,), strict=False
             )
     except Exception as error:  # It runs the user's code, which may raise anything.
-        if "inferred a static shape" in str(error):
-            raise ExportError(
-                "the module fixes a count that has to stay free, as range(x.size(0)) and "
-                f".tolist() do; use x.size(0) and tensor ops ({cause_of(error)})"
-            ) from error
         raise ExportError(cause_of(error)) from error
-    _check_guards(program, dims)
+    name = next(iter(program.graph_signature.user_inputs))
+    first = next(node for node in program.graph.nodes if node.name == name)
+    for guard in first.meta["val"].fake_mode.shape_env.guards:
+        if guard.expr.free_symbols <= counts.keys():
+            _check_guard(guard.expr.subs(counts), guard.sloc.framework_loc)
     return program
 
 
-def _check_guards(program: ExportedProgram, dims: Dims) -> None:
-    names = set(program.graph_signature.user_inputs)
-    inputs = [node.meta["val"] for node in program.graph.nodes if node.name in names]
-    counts = {
-        value.shape[axis].node._expr: sympy.Symbol(what)
-        for value, axes in zip(inputs, dims.values(), strict=True)
-        for axis, what in axes.items()
-    }
-    for guard in inputs[0].fake_mode.shape_env.guards:
-        if not guard.expr.free_symbols <= counts.keys():
+def _check_guard(condition: Any, frame: Any) -> None:
+    """Tracing took a path on which `condition` holds, and the file takes it at every size."""
+    symbols = sorted(condition.free_symbols, key=str)
+    for sizes in product(_PROBES, repeat=len(symbols)):
+        # Unequal on purpose: torch guards against equal counts when it checks for broadcasting.
+        if condition.subs({s: sizes[at] + at for at, s in enumerate(symbols)}):
             continue
-        condition = guard.expr.subs(counts)
-        symbols = sorted(condition.free_symbols, key=str)
-        for sizes in product(_PROBES, repeat=len(symbols)):
-            # Unequal on purpose: torch guards against equal counts when it checks for broadcasting.
-            if not condition.subs(
-                {s: n + at for at, (s, n) in enumerate(zip(symbols, sizes, strict=True))}
-            ):
-                frame = guard.sloc.framework_loc
-                stack = (
-                    "".join(traceback.format_list([frame])) if not isinstance(frame, str) else ""
-                )
-                raise ExportError(
-                    f"the module takes a path that needs {condition}, but the file would take it "
-                    f"at every size{line_of(stack)}"
-                )
+        is_frame = isinstance(frame, traceback.FrameSummary)
+        place = line_of("".join(traceback.format_list([frame]))) if is_frame else ""
+        if isinstance(condition, sympy.Eq) and condition.lhs in symbols and condition.rhs.is_number:
+            raise ExportError(
+                f"the module fixes a count, of {condition.lhs}, as a Python loop over them does; "
+                f"it has to stay free, so use tensor ops{place}"
+            )
+        raise ExportError(
+            f"the module takes a path that needs {condition}, but the file would take it at "
+            f"every size{place}"
+        )

@@ -35,7 +35,7 @@ class Batch:
             self.inputs[name] = merged
 
     def cut(self, rows: Any, axis: object) -> list[Any]:
-        """Each graph's part of `rows`, which has one for each of the nodes, edges, pairs or graphs."""
+        """Each graph's part of `rows`, which has one for each node, edge, pair or graph."""
         if len(self._starts[GRAPHS]) == 2:
             return [rows]
         return [rows[start:stop] for start, stop in pairwise(self._starts[str(axis)])]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from .neighbours import neighbour_mean
-from .segments import segment_sum
+from .segments import segment_sum, size_from
 
 Scaling = Literal["standard", "row", "none"]
 
@@ -94,7 +94,7 @@ def random_walk_encoding(edge_index: Tensor, batch: Tensor, num_graphs: int, ste
     """
     largest = segment_sum(torch.ones_like(batch, dtype=torch.float), batch, num_graphs).max().long()
     column = (torch.arange(batch.shape[0], device=batch.device) % largest).unsqueeze(1)
-    width = torch.sym_int(largest.item())
+    width = size_from(largest)
     torch._check(width >= 1)
     chances = (column == torch.arange(width, device=batch.device)).float()
     returns = []

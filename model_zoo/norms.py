@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from .operators import operator
-from .segments import graph_membership, segment_mean, segment_sum
+from .segments import graph_membership, segment_mean, segment_sum, size_from
 
 NORMS = ("node", "adjacency", "graph", "batch")
 EPSILON = 1e-5
@@ -125,7 +125,7 @@ class AGN(nn.Module):
             raise ValueError(f"x must be [rows, {self.weight.shape[0]}], but is {list(x.shape)}")
         nodes = x.shape[0]
         if self.on_edges and batch is None:
-            nodes = torch.sym_int(nn.functional.pad(edge_index[1], (0, 1)).max().item()) + 1
+            nodes = size_from(nn.functional.pad(edge_index[1], (0, 1)).max()) + 1
         batch, num_graphs = graph_membership(batch, num_graphs, nodes, x.device)
         mixed = self.gates * self.weight
         weights = {name: mixed[row] for row, name in enumerate(self.norms)}

@@ -5,6 +5,7 @@ with no rows gives 0.
 """
 
 from importlib import import_module
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -59,6 +60,11 @@ def segment_softmax(values: Tensor, index: Tensor, count: int) -> Tensor:
     return weights / segment_sum(weights, index, count).index_select(0, index)
 
 
+def size_from(scalar: Tensor) -> int:
+    """A tensor's value as a size. Unlike `int`, this stays a symbol while a graph is captured."""
+    return cast(int, torch.sym_int(scalar.item()))
+
+
 def graph_membership(
     batch: Tensor | None, num_graphs: int | None, num_nodes: int, device: torch.device
 ) -> tuple[Tensor, int]:
@@ -66,5 +72,5 @@ def graph_membership(
     if batch is None:
         return torch.zeros(num_nodes, dtype=torch.long, device=device), 1
     if num_graphs is None:
-        num_graphs = torch.sym_int(batch.max().item()) + 1
+        num_graphs = size_from(batch.max()) + 1
     return batch, num_graphs

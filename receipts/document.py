@@ -24,7 +24,7 @@ MAX_COORDINATE = 1e9
 MAX_PAGE = 10_000
 
 _CORNERS = 8
-_SEPARATOR = re.compile(r"[\s\"]*[-+]?[\d.]+\"?\s*?([,;\t])")
+_NUMBER = re.compile(r'[\s"]*[-+]?[\d.]+[\s"]*')
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,10 +132,11 @@ def _box_lines(text: str) -> Iterator[tuple[int, str, str]]:
     separator = None
     for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if separator is None:
-            if opening := _SEPARATOR.match(line):
-                separator = opening[1]
-            elif len(re.findall(r"[,;\t]\s*-?[\d.]+(?=[,;\t])", line)) >= _CORNERS // 2:
-                separator = max(",;\t", key=line.count)  # A damaged first box is no title.
+            mark = max("\t;,", key=lambda mark: min(line.count(mark), _CORNERS))
+            cells = line.split(mark, _CORNERS)[:_CORNERS]
+            # A title may hold a number or two. With more it is a box, even if a damaged one.
+            if sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > 2:
+                separator = mark
         if separator and line.strip(f' \t\n"{separator}'):
             yield number, line.rstrip("\n"), separator
 

@@ -30,7 +30,9 @@ class ReceiptJob:
         return self._read / len(self.paths)
 
     def answers(self, skip: int) -> Iterator[list[ReceiptAnswer]]:
-        for self._read, path in enumerate(self.paths[skip:], skip + 1):
+        self._read = skip
+        for path in self.paths[skip:]:
+            self._read += 1
             try:
                 yield [ReceiptAnswer(self.extractor.extract(path))]
             except ValueError as error:

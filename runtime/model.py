@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from numpy.typing import NDArray
 
@@ -27,7 +27,7 @@ class Model:
             self.metadata = Metadata.read(self._session.get_modelmeta().custom_metadata_map)
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
-        self.device = device_of(self._session)
+        self.device: Literal["cpu", "cuda"] = device_of(self._session)
         self.kernels = native.chosen_kernels() if self.device == "cpu" else native.OFF
         # The most nodes, edges or characters that one run may have.
         self.most_rows = 2**31 - 2

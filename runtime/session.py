@@ -6,10 +6,10 @@ import re
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import onnxruntime
-from onnxruntime import InferenceSession, SessionOptions
+from onnxruntime import InferenceSession
 
 from . import cuda, native
 
@@ -110,8 +110,8 @@ def _op_without_body(error: Exception) -> str | None:
     return found[1] if found else None
 
 
-def _options(threads: int | None) -> SessionOptions:
-    options = SessionOptions()
+def _options(threads: int | None) -> Any:
+    options = onnxruntime.SessionOptions()  # pyright: ignore
     options.intra_op_num_threads = threads or 0
     options.log_severity_level = _FATAL_ONLY
     # Graphs seldom repeat a size, so a memory plan for each size would only pile up.

@@ -7,6 +7,7 @@ from ..receipts import Extractor
 from ..receipts.extractor import TASK
 from ..runtime import Predictor
 from ..runtime.model import Model
+from ..runtime.session import Device
 from .examples import RECEIPT, example_graph
 from .settings import Settings
 
@@ -17,7 +18,7 @@ class Catalogue:
     def __init__(self, settings: Settings) -> None:
         self.predictors: dict[str, Predictor] = {}
         readers: dict[str, Extractor] = {}
-        self.device = settings.device
+        self.device: Device = settings.device
         for name, path in settings.models.items():
             if not _NAME.fullmatch(name):
                 raise ValueError(f"{name!r} cannot name a model: use letters, digits, _ . and -")

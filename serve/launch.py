@@ -33,6 +33,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
         os.environ[SETTINGS] = replace(settings, models=models, device=device).to_json()
         log.info("serving on http://%s:%d", f"[{address}]" if ":" in address else address, port)
         target = f"{__package__}.worker:service"
+        os.dup2(2, 1)  # BentoML and its workers log to standard output, and messages go to error.
         bentoml.serve(target, host=address, port=port, working_dir=home, blocking=True)
 
 

@@ -3,7 +3,7 @@
 import asyncio
 import hmac
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, TypeVar
@@ -204,7 +204,7 @@ async def _while_wanted(request: Request, work: Awaitable[T]) -> T:
 
 
 async def _upload(request: Request, body: bytes) -> tuple[bytes, str]:
-    async def stream() -> Any:
+    async def stream() -> AsyncGenerator[bytes, None]:
         yield body
 
     try:

@@ -1,4 +1,4 @@
-"""Small problems, one for each task, that can only be learnt from the edges."""
+"""Small problems, one for each task."""
 
 import json
 import subprocess
@@ -28,7 +28,7 @@ def cli(*arguments, **options):
 
 
 def graph(kind, random, name=None):
-    """A directed ring. Column 0 of x is a sign, and column 1 is one of the categories 3, 5 and 9."""
+    """A directed ring. Column 0 of x is a sign, and column 1 a category: 3, 5 or 9."""
     nodes = int(random.integers(5, 12))
     sign, ring = random.choice([-1.0, 1.0], nodes), np.arange(nodes)
     before, pairs = np.roll(sign, 1), random.integers(nodes, size=(2, 6))
@@ -38,8 +38,8 @@ def graph(kind, random, name=None):
         "labels": np.stack([before > 0, sign > 0, sign != before], axis=1).astype(int).tolist(),
         "edges": (sign > 0).astype(int).tolist(),
         "links": (sign[pairs[0]] == sign[pairs[1]]).astype(int).tolist(),
-        "graphs": "calm" if (sign * before).mean() > 0 else "lively",
-        "values": 5000 + 1000 * float((sign * before).mean()),
+        "graphs": "calm" if sign.mean() > 0 else "lively",
+        "values": 5000 + 1000 * float(sign.mean()),
     }[kind]
     record = {
         "x": np.stack([sign, random.choice([3, 5, 9], nodes)], axis=1).tolist(),

@@ -4,7 +4,7 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
@@ -18,10 +18,10 @@ from ..receipts import features
 from ..receipts.layout import Layout, lay_out
 from ..receipts.spans import Field, decode
 from .augmentation import Augmenter
+from .datasets.sroie import FIELDS, Example, load_split
 from .field_metrics import field_metrics
 from .recipe import Recipe
-from .span_labels import Span, as_printed, find_spans
-from .datasets.sroie import FIELDS, Example, load_split
+from .span_labels import Span, find_spans, respell
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ class FieldExtraction:
         self._batch_size = recipe.training.batch_size
         self._validation = load_split(root, "val")
         examples = [e for e in load_split(root, "train") if lay_out(e.document) is not None]
-        self._examples, self._unknown = zip(*map(_respell, examples), strict=True)
+        self._examples, self._unknown = zip(*map(respell, examples), strict=True)
         self._augment = Augmenter(self._examples)
         # One shop has 45 receipts and most have one; the root of its count is what a shop weighs.
         visits = Counter(example.shop for example in examples)
@@ -131,18 +131,6 @@ def span_loss(scores: Tensor, batch: Sequence[Labelled]) -> Tensor:
     right = right.masked_fill(first < 0, _IMPOSSIBLE).logsumexp(1).masked_fill(first[:, 0] < 0, 0)
     known = torch.tensor([[spans is not None for spans in item.spans] for item in batch])
     return ((total - right) * known).sum() / known.sum().clamp(min=1)
-
-
-def _respell(example: Example) -> tuple[Example, set[str]]:
-    """The example with its answers as printed, and the fields whose answer is not printed."""
-    layout = lay_out(example.document)
-    assert layout is not None
-    printed = {
-        name: as_printed(layout.text, answer, FIELDS[name])
-        for name, answer in example.answers.items()
-    }
-    answers = {name: text for name, text in printed.items() if text}
-    return replace(example, answers=answers), printed.keys() - answers.keys()
 
 
 def _label(example: Example, unknown: set[str]) -> Labelled:

@@ -39,7 +39,7 @@ class Facts:
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Self:
-        return cls(**record | {"schema": Schema.from_json(record["schema"])})
+        return replace(cls(**record), schema=Schema.from_json(record["schema"]))
 
     def read(self, records: Iterable[Record], split: str) -> list[Example]:
         """Examples for a model that exists already."""

@@ -68,7 +68,7 @@ def _ranking(scores: NDArray, y: NDArray, place: str) -> dict[str, float]:
 def _whole_classes(
     facts: Facts, examples: Sequence[Example], outputs: Sequence[NDArray]
 ) -> dict[str, float]:
-    """The AGN paper's Table 2: the share of graphs whose set of nodes for a class is exactly right."""
+    """The AGN paper's Table 2: the share of graphs with exactly the right nodes for a class."""
     guesses = [(e.y, out.argmax(axis=1)) for e, out in zip(examples, outputs, strict=True)]
     shares = {
         f"whole_{name}": 100 * float(np.mean([((y == at) == (g == at)).all() for y, g in guesses]))

@@ -123,7 +123,7 @@ def predict_all(model: nn.Module, facts: Facts, examples: Sequence[Example]) -> 
 
 
 def _link_steps(example: Example, steps: int, random: np.random.Generator) -> Iterator[Example]:
-    """The graph with a part of its pairs. If they are all links, each gets a random pair to beat."""
+    """The graph with a part of its pairs. If all are links, each gets a random pair to beat."""
     pairs = example.arrays["pairs"][:, example.mask]
     for part in np.array_split(random.permutation(len(example.y)), steps):
         chosen, y = pairs[:, part], example.y[part]

@@ -39,7 +39,7 @@ def read_labels(
     """
     level = LEVELS[task]
     ends = arrays.get("pairs" if level == PAIRS else "edge_index", np.empty((2, 0)))
-    rows = {NODES: len(arrays["x"]), GRAPHS: 1}.get(level, ends.shape[1])
+    rows = {NODES: len(arrays["x"]), GRAPHS: 1}.get(level, len(ends[0]))
     y = graph.y
     if y is None and level == PAIRS:
         y = np.ones(rows, dtype=np.int64)
@@ -78,7 +78,7 @@ def class_numbers(example: Example, classes: Sequence[Any]) -> NDArray[np.int64]
     return numbers
 
 
-def _one_for_the_graph(cells: Sequence[Any]) -> Any:
+def _one_for_the_graph(cells: Any) -> Any:
     labels = set(cells) - {None}
     if len(labels) != 1:
         raise ValueError(

@@ -1,11 +1,14 @@
 """Finds a gold string in a receipt's text, so that nobody has to label boxes."""
 
 import re
+from dataclasses import replace
 
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
+from ..receipts.layout import lay_out
 from ..receipts.values import Kind
+from .datasets.sroie import FIELDS, Example
 
 Span = tuple[int, int]
 
@@ -61,6 +64,18 @@ def as_printed(text: str, answer: str, kind: Kind) -> str | None:
     if Levenshtein.normalized_similarity(wanted, squeezed[start:stop]) < _CLOSE_ENOUGH:
         return None
     return text[places[start] : places[stop - 1] + 1]
+
+
+def respell(example: Example) -> tuple[Example, set[str]]:
+    """The example with its answers as printed, and the fields whose answer is not printed."""
+    layout = lay_out(example.document)
+    assert layout is not None
+    printed = {
+        name: as_printed(layout.text, answer, FIELDS[name])
+        for name, answer in example.answers.items()
+    }
+    answers = {name: text for name, text in printed.items() if text}
+    return replace(example, answers=answers), printed.keys() - answers.keys()
 
 
 def _squeeze(text: str) -> tuple[list[int], str]:

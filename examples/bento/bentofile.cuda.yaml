@@ -1,9 +1,8 @@
 service: "service:service"
-include: ["service.py", "*.onnx"]
+include: ["service.py", "*.onnx", "wheels/"]
 envs:
   - name: GNNSERVE_DEVICE
     value: cuda
 python:
-  wheels: ["wheels/*.whl"]
-  packages: ["onnxruntime-gpu[cuda,cudnn]"]
+  requirements_txt: requirements.cuda.txt
   lock_packages: false

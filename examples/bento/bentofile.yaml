@@ -1,5 +1,5 @@
 service: "service:service"
-include: ["service.py", "*.onnx"]
+include: ["service.py", "*.onnx", "wheels/"]
 python:
-  wheels: ["wheels/*.whl"]
+  requirements_txt: requirements.txt
   lock_packages: false

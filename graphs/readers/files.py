@@ -48,8 +48,8 @@ class GraphFiles:
         self._share_of_current: Callable[[], float] = lambda: 0
 
     def __iter__(self) -> Iterator[Record]:
-        for piece, self._current_size in zip(self._pieces, self._sizes, strict=True):
-            self._share_of_current, place = lambda: 0, None
+        for piece, size in zip(self._pieces, self._sizes, strict=True):
+            self._current_size, self._share_of_current, place = size, lambda: 0, None
             try:
                 for record in self._read(piece):
                     place = record.place

@@ -75,7 +75,8 @@ class Tables:
             for batch in table.batches():
                 database.from_arrow(pa.Table.from_batches([batch])).insert_into(name)
         everything = " UNION ALL ".join(
-            f"SELECT coalesce(graph::VARCHAR, '') AS key, {order}::BIGINT << 40 | line AS place FROM {name}"
+            f"SELECT coalesce(graph::VARCHAR, '') AS key, ({order}::BIGINT << 40) + line AS place "
+            f"FROM {name}"
             for order, name in enumerate(self._tables)
         )
         database.execute(
@@ -134,7 +135,7 @@ class _Groups:
     def __init__(self, database: Any, name: str) -> None:
         query = f"""SELECT number, {name}.* FROM {name}
             JOIN graphs ON coalesce(graph::VARCHAR, '') = key ORDER BY number, line"""
-        self._reader = database.cursor().execute(query).to_arrow_reader(_FETCH_ROWS)
+        self._reader = database.cursor().sql(query).to_arrow_reader(_FETCH_ROWS)
         self._batch: Any = None
         self._numbers, self._at = np.empty(0), 0
 

@@ -107,7 +107,8 @@ class GraphRows:
 class FlatRows:
     """A row for each node, edge, pair or graph that is predicted for, and one for each failure.
 
-    `graph_type` is `None` where the input has no graph ids. `spread` is for CSV, which has no lists.
+    `graph_type` is `None` where the input has no graph ids.
+    `spread` is for CSV, which has no lists.
     """
 
     def __init__(

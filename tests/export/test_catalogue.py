@@ -15,7 +15,7 @@ WIDTH = 8
 # Not in the table: these show that the causes are mended, and not just the listed layers.
 OTHERS = {
     "TAGConv": lambda d: Layer(pyg.TAGConv(d, d)),
-    "ARMAConv": lambda d: Layer(pyg.ARMAConv(d, d, 2, 2)),
+    "LEConv": lambda d: Layer(pyg.LEConv(d, d)),
     "AGNNConv": lambda d: Layer(pyg.AGNNConv()),
     "GENConv": lambda d: Layer(pyg.GENConv(d, d), "x edge_index edge_attr"),
     "GATConv with edges": lambda d: Layer(pyg.GATConv(d, d, edge_dim=d), "x edge_index edge_attr"),

@@ -218,4 +218,6 @@ def test_the_example_goes_from_a_pyg_model_to_a_served_answer(tmp_path):
     command = [sys.executable, script, str(free_port())]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=200)
     assert done.returncode == 0, done.stderr
-    assert len(toys.read_lines(done.stdout.splitlines()[-1])[0]["outputs"]["output"]) == 3
+    assert len(toys.read_lines(done.stdout.splitlines()[-1])[0]["outputs"]["output"]) == 3, (
+        done.stdout
+    )

@@ -105,7 +105,7 @@ def sorted_segments(x, edge_index, rows, ptr):
     inner = ptr.clamp(1, x.size(0) - 1).clamp(max=x.size(0))
     return [
         *ts.segment_min_coo(rows[order], index, dim_size=x.size(0)),
-        ts.segment_sum_coo(rows[order], index, out=x.clone()),
+        ts.segment_sum_coo(rows[order], index),
         ts.segment_mean_coo(rows[order], index, dim_size=x.size(0)),
         *ts.segment_max_csr(x, inner),
         ts.segment_mean_csr(x.transpose(0, 1), ptr.unsqueeze(0)),

@@ -2,12 +2,15 @@
 
 The paper's own box labels are not public, so these are derived from the gold strings. Text enters
 as hashed character trigrams, which makes it an ordinary node classification problem.
+Training receipts come with varied copies.
 """
 
 import re
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from random import Random
 
 import numpy as np
 
@@ -15,12 +18,15 @@ from ...graphs import Graph
 from ...graphs.records import Record
 from ...receipts.features import encode
 from ...receipts.layout import Layout, lay_out
-from ..span_labels import as_printed, find_spans
+from ..augmentation import Augmenter
+from ..span_labels import as_printed, find_spans, respell
 from . import Loader
 from .files import first_share
 from .sroie import FIELDS, Example, load_split
 
 _BUCKETS = 1024
+_VARIED_COPIES = 9
+_FIGURE = re.compile(r"\d+([-/.])\w+\1\d+|\d+\.\d\d")
 _NOT_THE_TOTAL = re.compile(r"SUB|EXCL|QTY|ITEM|SAVING")
 
 
@@ -29,14 +35,30 @@ def from_receipts(source: str, root: Path | None, share: float) -> Loader:
         raise ValueError("pass --data, with the SROIE folder that holds train and test")
 
     def load(split: str) -> Iterator[Record]:
-        for example in first_share(load_split(root, split), share):
+        examples = [e for e in first_share(load_split(root, split), share) if lay_out(e.document)]
+        if split == "train":
+            augment, random = Augmenter(printed := [respell(e)[0] for e in examples]), Random(0)
+            examples += [augment(example, random) for example in printed * _VARIED_COPIES]
+        for example in examples:
             if layout := lay_out(example.document):
-                inputs = encode(layout)
-                x = np.hstack([inputs["x"], [_trigrams(box.text) for box in layout.boxes]])
+                inputs, texts = encode(layout), [box.text for box in layout.boxes]
+                x = np.hstack([inputs["x"], _repeats(texts), [*map(_trigrams, texts)]], dtype="f4")
                 y = _labels(example, layout)
                 yield Record(example.name, Graph(x, inputs["edge_index"], inputs["edge_attr"], y=y))
 
     return load
+
+
+def _repeats(texts: list[str]) -> list[list[bool]]:
+    """Whether a box's text, or a date or amount in it, came before, and whether it comes again."""
+    keys = [found[0] if (found := _FIGURE.search(text)) else text for text in texts]
+    places = defaultdict(list)
+    for at, key in enumerate(keys):
+        places[key].append(at)
+    return [
+        [at > places[key][0], at in places[key][1:2], at < places[key][-1]]
+        for at, key in enumerate(keys)
+    ]
 
 
 def _trigrams(text: str) -> np.ndarray:
@@ -50,7 +72,7 @@ def _trigrams(text: str) -> np.ndarray:
 
 
 def _labels(example: Example, layout: Layout) -> list[str]:
-    """A field printed several times is labelled where it first is; a total, first on a TOTAL line."""
+    """A field is labelled where it is first printed; a total, on a TOTAL line if there is one."""
 
     def on_total_line(span: tuple[int, int]) -> bool:
         line = np.flatnonzero(layout.line == layout.line[layout.character_box[span[0]]])

@@ -1,16 +1,18 @@
 """TSP: which of the edges to a city's 25 nearest are on the tour.
 
-The published set was solved exactly. These tours come from PyVRP's local search, which is seeded
-and bounded in iterations, so they are the same on every run but a little longer than the best.
+The published set was solved exactly. These tours come from fast-tsp's local search, which gets
+nearly there. It is bounded in time and not repeatable, so each tour is kept in the user's cache.
 """
 
+import hashlib
+import os
 from pathlib import Path
 
+import fast_tsp
 import numpy as np
-import pyvrp
 from numpy.random import Generator
 from numpy.typing import NDArray
-from pyvrp.stop import MaxIterations
+from platformdirs import user_cache_path
 from scipy.spatial.distance import cdist
 
 from ...graphs import Graph
@@ -19,7 +21,8 @@ from .blocks import generate
 from .nearest import nearest_neighbours
 
 _NEIGHBOURS = 25
-_ITERATIONS = 150
+_LONGEST = 60_000  # The solver takes 16-bit distances.
+_SECONDS_A_CITY = 2e-4
 
 
 def generated(source: str, root: Path | None, share: float) -> Loader:
@@ -28,7 +31,7 @@ def generated(source: str, root: Path | None, share: float) -> Loader:
 
 def instance(random: Generator, number: int = 0) -> Graph:
     cities = random.random((random.integers(50, 501), 2))
-    tour = short_tour(cities)
+    tour = _kept_tour(cities)
     following = np.empty_like(tour)
     following[tour] = np.roll(tour, -1)
     edge_index, lengths = nearest_neighbours(cities, _NEIGHBOURS)
@@ -37,17 +40,18 @@ def instance(random: Generator, number: int = 0) -> Graph:
     return Graph(cities, edge_index, lengths.reshape(-1, 1), y=on_tour.astype(np.int64))
 
 
+def _kept_tour(cities: NDArray) -> NDArray[np.int64]:
+    folder = user_cache_path("gnnserve") / "tours"
+    path = folder / f"{hashlib.sha256(cities.tobytes()).hexdigest()}.npy"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        np.save(draft := folder / f"draft-{os.getpid()}.npy", short_tour(cities))
+        draft.replace(path)
+    return np.load(path)
+
+
 def short_tour(cities: NDArray) -> NDArray[np.int64]:
     """The cities in the order of their visits."""
     distances = cdist(cities, cities)
-    whole = np.rint(distances * (1e6 / distances.max())).astype(np.int64)
-    data = pyvrp.ProblemData(
-        [pyvrp.Location(x, y) for x, y in cities.tolist()],
-        [pyvrp.Client(city) for city in range(1, len(cities))],
-        [pyvrp.Depot(0)],
-        [pyvrp.VehicleType()],
-        [whole],
-        [np.zeros_like(whole)],
-    )
-    best = pyvrp.solve(data, MaxIterations(_ITERATIONS), collect_stats=False, display=False).best
-    return np.array([0, *(stop.idx + 1 for stop in best.routes()[0] if stop.is_client())])
+    whole = np.rint(distances * (_LONGEST / distances.max())).astype(np.int64)
+    return np.array(fast_tsp.find_tour(whole, _SECONDS_A_CITY * len(cities)))

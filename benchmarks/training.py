@@ -1,0 +1,79 @@
+"""Times a CLUSTER epoch against PyG's layers, and a training step on a very large graph."""
+
+import resource
+import time
+from random import Random
+
+import torch
+import torch_geometric.nn as pyg
+from torch import Tensor, nn
+from torch_geometric.data import Data
+from torch_geometric.loader import DataLoader
+
+import workloads
+from gnnserve.model_zoo import Architecture, Columns, GraphModel, Problem
+from gnnserve.train.datasets import open_data
+from gnnserve.train.graph_data import Facts
+from gnnserve.train.graph_task import GraphTask, build_model
+from gnnserve.train.recipe import load_recipe
+from gnnserve.train.training import tune_process
+from timing import header, row
+
+SHARE, WIDTH = 0.064, 146  # Five batches of 128: an epoch is 79 such.
+
+
+class FromPyG(nn.Module):
+    """The `cluster` recipe's GCN with graph-wise norm."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.embed = nn.Sequential(nn.Embedding(7, WIDTH), nn.Linear(WIDTH, WIDTH))
+        self.convs = nn.ModuleList(pyg.SAGEConv(WIDTH, WIDTH, root_weight=False) for _ in range(4))
+        self.norms = nn.ModuleList(pyg.InstanceNorm(WIDTH, affine=True) for _ in range(4))
+        self.head = pyg.MLP([WIDTH, WIDTH // 2, WIDTH // 4, 6], norm=None)
+
+    def forward(self, data: Data) -> Tensor:
+        x = self.embed(data.x)
+        for conv, norm in zip(self.convs, self.norms, strict=True):
+            x = x + norm(conv(x, data.edge_index), data.batch).relu()
+        return self.head(x)
+
+
+def seconds(model: nn.Module, batches: object, loss: object) -> float:
+    optimizer, began = torch.optim.Adam(model.parameters()), time.perf_counter()
+    for batch in batches:
+        optimizer.zero_grad()
+        loss(model, batch).backward()
+        optimizer.step()
+    return time.perf_counter() - began
+
+
+def large_step() -> None:
+    inputs = workloads.merged(workloads.power_law(235_868, 2_358_104))
+    problem = Problem("nodes", "class", 2, Columns(workloads.FEATURES))
+    model = GraphModel(problem, Architecture("gcn", layers=3, width=74))
+    taken = seconds(model, [inputs], lambda m, batch: m.unscaled(**batch)[0].square().mean())
+    header("GCN + AGN, 3 layers of 74, 235,868 nodes, 2,358,104 edges", "Seconds", "Peak GB")
+    row("one training step", taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20)
+
+
+def cluster_epoch() -> None:
+    recipe = load_recipe("cluster", ["model.layer=gcn", "model.norm=graph", f"data.share={SHARE}"])
+    task = GraphTask(recipe, None)
+    model = build_model(recipe, Facts.from_json(task.facts))
+    graphs = [
+        Data(torch.tensor(g.x[:, 0]).long(), torch.tensor(g.edge_index), y=torch.tensor(g.y))
+        for g in (record.graph for record in open_data("cluster", None, SHARE)("train"))
+    ]
+    ours = seconds(model, task.batches(Random(0)), task.loss)
+    loader = DataLoader(graphs, 128, shuffle=True)
+    theirs = seconds(FromPyG(), loader, lambda m, b: nn.functional.cross_entropy(m(b), b.y))
+    header("GCN with graph-wise norm on CLUSTER", "Ours, s", "PyG, s", "Times as fast")
+    row(f"{len(graphs)} graphs in batches of 128", ours, theirs, theirs / ours)
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    tune_process()
+    large_step()
+    cluster_epoch()

@@ -1,0 +1,95 @@
+"""The graphs and the headline model that the benchmarks run. They make their own data."""
+
+import logging
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from gnnserve.graphs import Graph
+from gnnserve.model_zoo import GatedGCNStack
+from gnnserve.train.datasets.blocks import cluster
+
+FEATURES, EDGE_FEATURES, WIDTH = 16, 4, 64
+
+
+def _graph(random: np.random.Generator, nodes: int, edge_index: np.ndarray) -> Graph:
+    """Random features, and the edges in no order."""
+    x = random.standard_normal((nodes, FEATURES), np.float32)
+    edge_attr = random.standard_normal((edge_index.shape[1], EDGE_FEATURES), np.float32)
+    return Graph(x, np.ascontiguousarray(random.permutation(edge_index, axis=1)), edge_attr)
+
+
+def receipts(count: int) -> list[Graph]:
+    """SROIE's mean size: 54 nodes, each with 8 edges in."""
+    random, target = np.random.default_rng(0), np.arange(54).repeat(8)
+    return [
+        _graph(random, 54, np.stack([random.integers(54, size=432), target])) for _ in range(count)
+    ]
+
+
+def molecules(count: int) -> list[Graph]:
+    """ZINC's sizes: trees of 9 to 37 nodes with three more bonds, each bond both ways."""
+    random, graphs = np.random.default_rng(0), []
+    for nodes in random.integers(9, 38, count):
+        child = np.arange(1, nodes)
+        bonds = np.hstack([[child, random.integers(child)], random.integers(nodes, size=(2, 3))])
+        graphs.append(_graph(random, nodes, np.hstack([bonds, bonds[::-1]])))
+    return graphs
+
+
+def clusters(count: int) -> list[Graph]:
+    random = np.random.default_rng(0)
+    return [_graph(random, len(g.x), g.edge_index) for g in (cluster(random) for _ in range(count))]
+
+
+def power_law(nodes: int, edges: int) -> list[Graph]:
+    """Degrees fall off with exponent 3, as in a citation or co-author network."""
+    random = np.random.default_rng(0)
+    ends = random.permutation(nodes)[(nodes * random.random((2, edges)) ** 2).astype(np.int64)]
+    return [_graph(random, nodes, ends)]
+
+
+def merged(graphs: list[Graph]) -> dict[str, Tensor]:
+    sizes = [len(graph.x) for graph in graphs]
+    starts = np.cumsum([0, *sizes[:-1]])
+    arrays = {
+        "x": np.concatenate([graph.x for graph in graphs]),
+        "edge_index": np.hstack([g.edge_index + at for g, at in zip(graphs, starts, strict=True)]),
+        "edge_attr": np.concatenate([graph.edge_attr for graph in graphs]),
+        "batch": np.arange(len(graphs)).repeat(sizes),
+    }
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+
+def seeded(build: Callable[[], nn.Module]) -> nn.Module:
+    torch.manual_seed(0)
+    return build().eval().requires_grad_(False)
+
+
+def headline_model() -> nn.Module:
+    """GatedGCN + AGN, 8 layers, width 64."""
+    return seeded(lambda: GatedGCNStack(FEATURES, EDGE_FEATURES, WIDTH, 8))
+
+
+def stock_export(module: nn.Module, example: dict[str, Tensor], path: Path) -> Path:
+    """`torch.onnx.export` as it comes, with free sizes."""
+    free = {name: {int(name == "edge_index"): torch.export.Dim.DYNAMIC} for name in example}
+    logging.disable(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(
+                module,
+                (),
+                path,
+                kwargs=example,
+                dynamic_shapes=free,
+                opset_version=18,
+                verbose=False,
+            )
+    finally:
+        logging.disable(logging.NOTSET)
+    return path

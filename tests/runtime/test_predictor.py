@@ -1,0 +1,164 @@
+import json
+import logging
+
+import networkx as nx
+import numpy as np
+import onnx
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch_geometric.data import Data
+
+import dense
+import single_ops
+import toys
+from gnnserve.graphs import Graph, TooLargeError
+from gnnserve.runtime import Predictor, cuda, memory, native, open_session
+
+GOOD = {
+    "x": [[1, 3], [-1, 5], [1, 9]],
+    "edge_index": [[0, 1], [1, 2]],
+    "edge_attr": [[0.5], [0.25]],
+}
+
+
+@pytest.fixture(scope="module")
+def predictor(trained):
+    return Predictor(trained("nodes").model, "cpu", 1)
+
+
+@pytest.mark.parametrize("kind", toys.TASKS)
+def test_no_graph_depends_on_its_batch_mates(kind, trained):
+    predictor, graphs = Predictor(trained(kind).model, "cpu"), toys.graphs(kind, 400, seed=7)
+    together = predictor.predict(graphs, embeddings=True)
+    assert [result.id for result in together] == [graph["id"] for graph in graphs]
+    for graph, result in list(zip(graphs, together, strict=True))[::37]:
+        (alone,) = predictor.predict(graph, embeddings=True)
+        assert np.shape(graph["y"])[:1] == (
+            np.shape(result.scores)[:-1] if kind != "values" else ()
+        )
+        for name in ("prediction" if kind == "values" else "scores", "embeddings"):
+            dense.assert_close(getattr(result, name), getattr(alone, name), 1e-5)
+
+
+def test_edges_keep_the_callers_order(trained):
+    predictor, (graph,) = Predictor(trained("edges").model, "cpu"), toys.graphs("edges", 1)
+    turned = graph | {
+        "edge_index": np.flip(graph["edge_index"], 1),
+        "edge_attr": graph["edge_attr"][::-1],
+    }
+    forward, backward = predictor.predict([graph, turned])
+    assert forward.prediction.tolist() == graph["y"] == backward.prediction.tolist()[::-1]
+
+
+def test_graphs_of_other_libraries(predictor):
+    net = nx.DiGraph()
+    net.add_nodes_from((name, {"x": row}) for name, row in zip("cab", GOOD["x"], strict=True))
+    net.add_edges_from([("c", "a", {"edge_attr": [0.5]}), ("a", "b", {"edge_attr": [0.25]})])
+    data = Data(**{name: torch.tensor(value) for name, value in GOOD.items()})
+    data.edge_attr.requires_grad_()
+    (expected,) = predictor.predict(Graph(**GOOD))
+    assert expected.prediction[1:].tolist() == ["plus", "minus"] and predictor.classes == [
+        "minus",
+        "plus",
+    ]
+    for graph in (net, data):
+        np.testing.assert_array_equal(predictor.predict(graph)[0].scores, expected.scores)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"edge_index": [[0, 1], [1, 2], [2, 0]]}, "looks like a list of pairs"),
+        ({"edge_index": np.array([[0, 2**64 - 1], [1, 0]], np.uint64)}, r"edge_index\[0\]\[1\]"),
+        ({"edge_index": [[0, 10**30], [1, 0]]}, r"edge_index\[0\]\[1\]"),
+        ({"x": [[np.nan, 3]] * 3}, r"x\[0\]\[0\] is nan"),
+        ({"edge_attr": None}, "edge_attr is missing"),
+        ({"edge_attr": [[1]]}, r"which here is \[2, 1\]"),
+    ],
+)
+def test_a_bad_graph_is_named(predictor, change, cause):
+    with pytest.raises(ValueError, match=f"graph 'second': .*{cause}"):
+        predictor.predict([GOOD, GOOD | change | {"id": "second"}])
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=2),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=1), inner, max_size=2)
+    ),
+)
+
+
+@given(st.sampled_from([*GOOD, "id"]), JSON)
+def test_anything_is_answered_or_refused_with_a_value_error(predictor, key, value):
+    try:
+        (result,) = predictor.predict(GOOD | {key: value})
+    except ValueError as error:
+        assert key in str(error) or "edge_attr" in str(error)
+    else:
+        assert np.isfinite(result.scores).all()
+
+
+def test_a_batch_past_the_offset_limit_is_split_and_a_graph_is_refused(trained):
+    predictor = Predictor(trained("nodes").model, "cpu")
+    predictor.model.most_rows = predictor.batch_rows = 7
+    assert len(predictor.predict([GOOD] * 10)) == 10
+    with pytest.raises(TooLargeError, match=r"8 nodes .* 32-bit offsets"):
+        predictor.predict(Graph([[1, 3]] * 8, []))
+
+
+def test_a_graph_that_cannot_fit_says_how_much_it_needs(predictor, monkeypatch):
+    edges = 4_000_000
+    graph = Graph([[1, 3]], np.zeros((2, edges), np.int64), np.zeros((edges, 1), np.float32))
+    monkeypatch.setattr(memory, "available_bytes", lambda: 2**27)
+    with pytest.raises(TooLargeError, match=r"needs about 0\.[5-9] GB of memory, but 0\.1 GB"):
+        predictor.predict(graph)
+
+
+def test_files_that_are_no_model_of_ours(trained, tmp_path):
+    (tmp_path / "text.onnx").write_text("hello")
+    (tmp_path / "foreign.onnx").write_bytes(single_ops.model_bytes("SegmentSum"))
+    newer = onnx.load(trained("nodes").model)
+    newer.metadata_props[0].value = json.dumps({"format_version": 99})
+    onnx.save(newer, tmp_path / "newer.onnx")
+    causes = {"text": "not an ONNX model", "foreign": "not one that gnnserve exported"}
+    for name, cause in (
+        causes | {"newer": "needs a newer gnnserve", "gone": "no such file"}
+    ).items():
+        with pytest.raises(ValueError, match=f"{name}.onnx: .*{cause}"):
+            Predictor(tmp_path / f"{name}.onnx", "cpu")
+
+
+@pytest.mark.parametrize("path", single_ops.PATHS)
+def test_the_switch_decides_where_nodes_run(path, trained):
+    with native.forcing_kernels(path):
+        about = Predictor(trained("nodes").model, "cpu").model.describe()
+    runs_on = "standard ops" if path == "off" else "kernels"
+    assert (about["kernels"], about["ops"]["GatedAggregate"]["runs_on"]) == (path, runs_on)
+
+
+def test_cuda_never_falls_back_silently(trained, caplog, monkeypatch):
+    if cuda.obstacle() is None:
+        pytest.skip("CUDA works here")
+    with pytest.raises(ValueError, match="cannot use CUDA: "):
+        open_session(trained("nodes").model, "cuda")
+    with caplog.at_level(logging.INFO):
+        open_session(trained("nodes").model, "auto")
+    assert "device: cpu" in caplog.text and cuda.obstacle() in caplog.text
+    # Past our look at the driver, onnxruntime's own fallback must be caught as well.
+    monkeypatch.setattr(cuda, "obstacle", lambda: None)
+    with pytest.raises(ValueError, match="cannot use CUDA: "):
+        open_session(trained("nodes").model, "cuda")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("kind", toys.TASKS)
+def test_cuda_agrees_with_the_cpu(kind, trained):
+    graphs = toys.graphs(kind, 300)
+    results = (
+        Predictor(trained(kind).model, d).predict(graphs, embeddings=True) for d in ("cuda", "cpu")
+    )
+    for on_cuda, on_cpu in zip(*results, strict=True):
+        dense.assert_close(on_cuda.embeddings, on_cpu.embeddings)

@@ -1,0 +1,92 @@
+import json
+import shutil
+import subprocess
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import toys
+from servers import serving
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("page"), GNNSERVE_API_KEY="sesame") as running:
+        yield running
+
+
+@pytest.fixture
+def page(server):
+    chromium = shutil.which("chromium") or shutil.which("google-chrome")
+    if chromium is None:
+        pytest.skip("Chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
+        page, requests, errors = browser.new_page(viewport={"width": 360, "height": 740}), [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        expect.set_options(timeout=30_000)
+        yield page
+        assert not errors
+        assert all(url.startswith((server.url, "data:")) for url in requests)
+
+
+def unlock(page, url):
+    page.goto(url)
+    page.get_by_label("API key").fill("sesame")
+    page.keyboard.press("Enter")
+
+
+def test_the_example_by_keyboard_on_a_phone(page, server):
+    unlock(page, server.url)
+    expect(page.locator("#models")).to_contain_text("POST /v1/receipts")
+    page.locator("#text").focus()
+    for key in ("Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("dd")).to_have_text(
+        [
+            "MAPLE LANTERN BAKERY SDN BHD",
+            "2026-03-14",
+            "NO. 18, JALAN MERPATI 4, 47100 PUCHONG, SELANGOR",
+            "22.90 MYR",
+        ]
+    )
+    expect(page.locator("rect.field")).to_have_count(5)
+    expect(page.locator("dt").first).to_contain_text("% confident")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+@pytest.mark.parametrize("as_json", [True, False])
+def test_receipt_text_stays_text_in_the_page_and_in_its_curl(page, server, as_json, tmp_path):
+    text = "<img src=x onerror=alert(1)> it's $(touch hit) `touch hit`"
+    document = json.dumps({"boxes": [{"text": text, "box": [0, 0, 400, 20]}]})
+    unlock(page, server.url)
+    page.locator("#text").fill(document if as_json else f"0,0,400,0,400,20,0,20,{text}")
+    page.get_by_role("button", name="Read it").click()
+    expect(page.locator("svg text")).to_have_text(text)
+    assert page.locator("img").count() == 0
+    command = "export GNNSERVE_API_KEY=sesame no_proxy=127.0.0.1; "
+    command += page.locator("#curl").text_content()
+    assert "fields" in json.loads(subprocess.check_output(["sh", "-c", command], cwd=tmp_path))
+    assert not list(tmp_path.iterdir())
+
+
+def test_dropped_files_and_errors(page, server):
+    unlock(page, server.url)
+    drop = """([name, text]) => {
+        const dataTransfer = new DataTransfer();
+        dataTransfer.items.add(new File([text], name));
+        document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
+    }"""
+    page.evaluate(drop, ["r.json", toys.EXAMPLE.read_text()])
+    expect(page.locator("#fields")).to_contain_text("38.70")
+    page.evaluate(drop, ["r.txt", "1,2,3"])
+    expect(page.get_by_role("status")).to_contain_text("r.txt: line 1: expected 8 coordinates")
+    expect(page.locator("#result")).to_be_hidden()
+
+
+def test_the_api_reference(page, server):
+    unlock(page, f"{server.url}/docs")
+    expect(page.locator("#reference")).to_contain_text("Read a receipt's fields")

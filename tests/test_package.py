@@ -1,0 +1,100 @@
+import ast
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import toys
+
+LEVELS = [
+    ("graphs",),
+    ("runtime",),
+    ("model_zoo", "receipts"),
+    ("export",),
+    ("train", "serve"),
+    ("cli",),
+]
+HEAVY = {"torch", "torch_geometric", "onnx", "onnxscript", "scipy", "matplotlib"}
+
+
+def test_imports_run_one_way():
+    level = {name: at for at, names in enumerate(LEVELS) for name in names}
+    crossings = set()
+    for folder in level:
+        for path in (toys.ROOT / folder).rglob("*.py"):
+            depth = len(path.relative_to(toys.ROOT).parts)
+            for node in ast.walk(ast.parse(path.read_text())):
+                if isinstance(node, ast.ImportFrom) and node.level == depth:
+                    crossings.add((folder, node.module.split(".")[0]))
+    assert ("cli", "train") in crossings
+    assert [pair for pair in crossings if level[pair[0]] <= level[pair[1]]] == []
+
+
+def test_predicting_and_serving_import_no_training_library(trained, tmp_path):
+    source = toys.write_lines(tmp_path / "in.jsonl", toys.graphs("nodes", 2))
+    script = f"""
+import sys
+sys.modules.update(dict.fromkeys({HEAVY}))
+import gnnserve.serve
+from gnnserve.cli import main
+main()"""
+
+    def run(*arguments):
+        return subprocess.run(
+            [sys.executable, "-c", script, *arguments], capture_output=True, text=True
+        )
+
+    assert (
+        run("predict", trained("nodes").model, source, "-o", tmp_path / "o.parquet").returncode == 0
+    )
+    refused = run("train", "sroie", "--out", tmp_path / "run")
+    assert refused.returncode == 2 and 'pip install ".[train]"' in refused.stderr
+
+
+@pytest.mark.parametrize("how", ["wheel", "git", "no compiler"])
+def test_an_install_runs_outside_the_checkout(how, tmp_path):
+    """Only our own package is installed afresh. The others are this environment's."""
+    if not (toys.ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    source, site = tmp_path / "source", tmp_path / "site"
+    for name in subprocess.check_output(["git", "ls-files"], cwd=toys.ROOT, text=True).splitlines():
+        (source / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(toys.ROOT / name, source / name)
+    pip, flags = (
+        [sys.executable, "-m", "pip", "-q"],
+        ["--no-deps", "--no-build-isolation", "--no-cache-dir"],
+    )
+    environment = os.environ | ({"CC": "none", "CXX": "none"} if how == "no compiler" else {})
+    target = source
+    if how == "git":
+        identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
+        for words in (["init"], ["add", "-f", "."], [*identity, "commit", "-m", "test"]):
+            subprocess.run(["git", *words], cwd=source, check=True, capture_output=True)
+        target = f"git+file://{source}"
+    elif how == "wheel":  # By way of the source distribution, which must hold the headers.
+        build = "from setuptools.build_meta import build_sdist; build_sdist('..')"
+        subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
+        subprocess.run(
+            [*pip, "wheel", *flags, "-w", tmp_path, *tmp_path.glob("*.tar.gz")], check=True
+        )
+        (target,) = tmp_path.glob("*.whl")
+    subprocess.run([*pip, "install", *flags, "--target", site, target], env=environment, check=True)
+
+    # -S leaves out the .pth file that points at the checkout.
+    path = os.pathsep.join([str(site), str(Path(pytest.__file__).parent.parent)])
+    command = [sys.executable, "-S", "-m", "gnnserve.cli", "extract", toys.EXAMPLE, toys.EXAMPLE]
+    done = subprocess.run(
+        command, cwd=tmp_path, env=os.environ | {"PYTHONPATH": path}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("slower") == (how == "no compiler")
+    assert json.loads(done.stdout.splitlines()[0]) == json.loads(
+        toys.cli("extract", toys.EXAMPLE).stdout
+    )
+    assert (site / "gnnserve/serve/static/index.html").exists() and (
+        site / "gnnserve/train/recipes/sroie.toml"
+    ).exists()
