@@ -46,6 +46,8 @@ def predict(
         raise ValueError(f"{'--resume' if resume else '--ray'} needs --out")
     job = GraphJob(expand(inputs or (), GRAPH_SUFFIXES), tables, suffix_of(out), embeddings)
     predictor = Predictor(model, "cpu" if ray else device, threads)
+    if tables and not pairs and predictor.interpreter.level == "pairs":
+        raise ValueError(f"{model} is a link model: give the pairs to score as --pairs")
     output, records = job.output(predictor), job.records(predictor.schema)
     journal = out and Journal(out, model, job.paths, {"embeddings": embeddings, "ray": bool(ray)})
 

@@ -72,6 +72,8 @@ def watching(share: Callable[[], float | None], out: Path | None) -> Iterator[Wa
         if error.filename and not (out and str(error.filename).startswith(str(out))):
             raise
         raise ValueError(f"{out or 'standard output'}: {error.strerror or error}{again}") from None
+    if not watcher.done:
+        raise ValueError("the input holds nothing to answer")
     say(f"{watcher.done - watcher.failed:,} done, {watcher.failed:,} failed")
-    if watcher.failed or not watcher.done:
+    if watcher.failed:
         raise typer.Exit(SOME_FAILED if watcher.failed < watcher.done else NOTHING_DONE)

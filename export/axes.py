@@ -17,6 +17,7 @@ PYG_NAMES: Dims = {
     **{name: {0: EDGES} for name in ("edge_attr", "edge_weight", "edge_type")},
     "edge_index": {1: EDGES},
     "pairs": {1: PAIRS},
+    "edge_label_index": {1: PAIRS},
     "ptr": {0: "graphs + 1"},
 }
 
@@ -31,11 +32,25 @@ def input_dims(example: Tensors, given: Dims) -> Dims:
             if not all(-tensor.dim() <= axis < tensor.dim() for axis in axes):
                 raise ExportError(f"{name} has the shape {list(tensor.shape)}, unfit for {axes}")
             dims[name] = {axis % tensor.dim(): what for axis, what in axes.items()}
-    counts = sizes_of(example, dims)
+    counts = _missing_counts(
+        {n: t for n, t in example.items() if n not in dims}, sizes_of(example, dims)
+    )
     for name, tensor in example.items():
         if name not in dims:
             dims[name] = _guess(name, tensor, counts)
     return {name: dims[name] for name in example}
+
+
+def _missing_counts(unnamed: Tensors, counts: dict[str, int]) -> dict[str, int]:
+    """Without PyG's names, the first features count the nodes, and indices into them the edges."""
+    lengths = {name: len(tensor) for name, tensor in unnamed.items() if tensor.dim()}
+    rows = [name for name, length in lengths.items() if length != counts.get(EDGES)]
+    if NODES not in counts and rows:
+        counts[NODES] = lengths[max(rows, key=lambda name: unnamed[name].is_floating_point())]
+    for name, tensor in unnamed.items():
+        if tensor.dtype == torch.int64 and tensor.dim() == 1 and not ends_at(tensor, counts):
+            counts.setdefault(EDGES, lengths[name])
+    return counts
 
 
 def _guess(name: str, tensor: Tensor, counts: Mapping[str, int]) -> Mapping[int, str]:

@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,11 +14,12 @@ from ..model_zoo.segments import size_from
 from .axes import Tensors
 from .errors import ExportError, cause_of
 from .substitutes import TORCH_SCATTER
+from .verification import TOLERANCE, relative_error
 
 # Whole-number arguments that are counts, and so must follow the inputs.
 _COUNTS = {
-    **dict.fromkeys(("num_graphs", "batch_size"), ("graphs",)),
-    **dict.fromkeys(("size", "dim_size", "count"), ("graphs", "nodes")),
+    **dict.fromkeys(("num_graphs", "batch_size", "size"), ("graphs",)),
+    "dim_size": ("graphs", "nodes"),
     "num_nodes": ("nodes",),
     "num_edges": ("edges",),
 }
@@ -37,6 +39,7 @@ class Caller(nn.Module):
     def __init__(self, module: nn.Module, arguments: Any) -> None:
         super().__init__()
         self.module = _private_copy(module)
+        self._unused = partial(_private_copy, module)
         if _is_data(arguments):
             arguments = {next(iter(inspect.signature(module.forward).parameters)): arguments}
         if not isinstance(arguments, Mapping):
@@ -44,7 +47,7 @@ class Caller(nn.Module):
         self.example: dict[str, Tensor] = {}
         self._plain: dict[str, Any] = {}
         self._data: tuple[str, type, dict[str, Any], list[str]] | None = None
-        self._counts: dict[str, str] = {}
+        self.counts: dict[str, str] = {}
         for name, value in arguments.items():
             self._take(name, value)
         try:
@@ -58,9 +61,7 @@ class Caller(nn.Module):
             self._drop_unread(self._data[3])
 
     def forward(self, **inputs: Tensor) -> dict[str, Tensor]:
-        arguments = self._plain | {
-            name: _count(what, inputs) for name, what in self._counts.items()
-        }
+        arguments = self._plain | {name: _count(what, inputs) for name, what in self.counts.items()}
         if self._data:
             name, kind, extras, keys = self._data
             data = kind(**extras, **{key: inputs[key] for key in keys if key in inputs})
@@ -74,6 +75,20 @@ class Caller(nn.Module):
         """The outputs, from copies of `inputs`, which the module may write to."""
         with _CheckedTorchScatter():
             return self(**{name: tensor.clone() for name, tensor in inputs.items()})
+
+    def check_stateless(self, inputs: Tensors) -> None:
+        """A module that caches what it saw first would have the example built into its file."""
+        used, answers = self.module, []
+        for module in (self._unused(), used):
+            self.module = module
+            torch.manual_seed(0)
+            answers.append(self.answer(inputs))
+        for name, fresh in answers[0].items():
+            if relative_error(answers[1][name].numpy(), fresh.numpy()) > TOLERANCE:
+                raise ExportError(
+                    f"{name} depends on which graphs the module has seen before, as with a cache; "
+                    "a file keeps no state, so turn that off"
+                )
 
     def _take(self, name: str, value: Any) -> None:
         if isinstance(value, Tensor):
@@ -97,7 +112,7 @@ class Caller(nn.Module):
         for name, value in self._plain.items():
             for what in _COUNTS.get(name, ()) if type(value) is int else ():
                 if sources[what] & self.example.keys() and _count(what, self.example) == value:
-                    self._counts.setdefault(name, what)
+                    self.counts.setdefault(name, what)
 
     def _drop_unread(self, keys: list[str]) -> None:
         """Labels and masks ride along in a `Data`, and must not become inputs of the file."""

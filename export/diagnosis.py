@@ -1,5 +1,6 @@
 """Finds the op at which a file first parts from its module, and the line that called it."""
 
+import operator
 import re
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,8 @@ def locate(mismatch: Mismatch, captured: Captured, draft: Path) -> str:
 
 
 def _blame(node: Node) -> str:
+    if node.target is operator.getitem:  # One of an op's several results.
+        node = node.all_input_nodes[0]
     return f"; it first goes wrong at {node.target}{line_of(node.stack_trace or '')}"
 
 

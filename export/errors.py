@@ -23,9 +23,9 @@ def line_of(stack: str) -> str:
     return "".join(f"\n  at {file}:{line}: {code}" for file, line, code in shown)
 
 
-def cause_of(error: BaseException) -> str:
+def cause_of(error: BaseException, place: str = "") -> str:
     """Why the module's code stopped, in one sentence and with its line."""
-    place = line_of("".join(traceback.format_tb(error.__traceback__)))
+    place = place or line_of("".join(traceback.format_tb(error.__traceback__)))
     if type(error).__name__ == "GuardOnDataDependentSymNode":
         return (
             "Python reads a tensor's value (to branch, loop or convert), which a file cannot "

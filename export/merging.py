@@ -1,5 +1,7 @@
 """Finds out whether a module gives a graph the same answer in a batch as alone."""
 
+from contextlib import suppress
+
 import numpy as np
 import torch
 
@@ -10,6 +12,7 @@ from .calling import Caller
 from .samples import Case, sample
 from .verification import TOLERANCE, relative_error
 
+_HUB = Case([(4, 3000)])
 _GRAPHS = (Case([(7, 12)]), Case([(31, 200)], negative=True), Case([(12, 9)]))
 
 
@@ -28,17 +31,20 @@ def can_merge(caller: Caller, dims: Dims, schema: Schema, noise: bool) -> bool:
         return _arrays(caller.answer({name: torch.from_numpy(a) for name, a in inputs.items()}))
 
     samples = [_arrays(sample(caller.example, dims, case, noise)) for case in _GRAPHS]
-    graphs = [{"edge_index": np.zeros((2, 0), dtype=np.int64)} | inputs for inputs in samples]
-    batch = Batch(graphs, schema)
-    try:
-        together, apart = batch.split(answer(batch.inputs)), list(map(answer, samples))
-    except Exception:  # One at a time is always right.
-        return False
-    return all(
-        relative_error(merged[name], alone[name]) <= TOLERANCE
-        for merged, alone in zip(together, apart, strict=True)
-        for name in alone
-    )
+    # Some ties between graphs only show past a threshold, so one mate is extreme in every way.
+    hub = _arrays(sample(caller.example, dims, _HUB, noise))
+    loud = {name: 1e4 * a if a.dtype.kind == "f" else a for name, a in hub.items()}
+    for mate in (loud, hub):  # If its floats are categories, the module cannot take the first.
+        graphs = [{"edge_index": np.zeros((2, 0), np.int64)} | g for g in (mate, *samples)]
+        batch = Batch(graphs, schema)
+        with suppress(Exception):
+            together = batch.split(answer(batch.inputs))[1:]
+            return all(
+                relative_error(merged[name], alone[name]) <= TOLERANCE
+                for merged, alone in zip(together, map(answer, samples), strict=True)
+                for name in alone
+            )
+    return False
 
 
 def _arrays(tensors: Tensors) -> Arrays:

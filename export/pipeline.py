@@ -21,10 +21,11 @@ from .builder import DOMAIN
 from .calling import Caller
 from .capture import capture, quiet
 from .diagnosis import locate
-from .errors import ExportError, cause_of
+from .errors import ExportError
 from .merging import can_merge
-from .samples import CASES, TRACED, sample
+from .samples import CASES
 from .tracing import trace
+from .trials import make_trials
 from .verification import Mismatch, Trial, verify
 
 DEFAULT_OPSET = 18
@@ -41,6 +42,7 @@ class Report:
     needs_kernels: list[str]  # Ops with no standard form at this opset.
     mergeable: bool  # Whether graphs may share a batch.
     skipped: list[str]  # Cases that the module itself cannot run.
+    counts: dict[str, str]  # Integer arguments that were taken for counts, and of what.
 
     def __str__(self) -> str:
         lines = [
@@ -48,6 +50,7 @@ class Report:
             "rewritten to: " + (", ".join(f"{n} {op}" for op, n in self.ops.items()) or "nothing"),
             "needs the kernel library for: " + (", ".join(self.needs_kernels) or "nothing"),
         ]
+        lines += [f"{name} follows the number of {what}" for name, what in self.counts.items()]
         if not self.mergeable:
             lines.append(
                 "graphs run one at a time: they cannot be shown to give the same in a batch"
@@ -61,8 +64,9 @@ class Report:
 
 @dataclass(frozen=True)
 class Purpose:
-    """What a model that was trained here adds to its file."""
+    """What is known of a model beyond its code. One that was trained here has a `task`."""
 
+    merge: bool = True
     task: str | None = None
     details: dict[str, Any] = field(default_factory=dict)
     schema: Schema | None = None  # With its column names, categories and limits.
@@ -76,17 +80,18 @@ def export_model(
     *,
     opset: int = DEFAULT_OPSET,
     dims: Dims | None = None,
+    merge: bool = True,
 ) -> Report:
     """Write `module` to `path`, with free node, edge and graph counts.
 
     `example` holds `forward`'s keyword arguments, which name the file's inputs, or is the PyG
     `Data` or `Batch` that `forward` takes. Where names and sizes do not show what a tensor's axes
-    count, `dims` says so: `{"h": {0: "nodes"}}`.
+    count, `dims` says so: `{"h": {0: "nodes"}}`. With `merge=False`, graphs always run alone.
 
     The file is run against the module on graphs of other sizes. A mismatch raises `ExportError`
     and writes nothing. The module is left as it was.
     """
-    return export_for(Purpose(), module, example, Path(path), opset, dims or {})
+    return export_for(Purpose(merge=merge), module, example, Path(path), opset, dims or {})
 
 
 def export_for(
@@ -98,22 +103,20 @@ def export_for(
         raise ExportError(
             f"{path} is a folder" if path.is_dir() else f"{path.parent}: no such folder"
         )
-    if (
-        sum(tensor.nbytes for tensor in module.parameters() if not nn.parameter.is_lazy(tensor))
-        > _MOST_BYTES
-    ):
+    weights = (tensor for tensor in module.parameters() if not nn.parameter.is_lazy(tensor))
+    if sum(tensor.nbytes for tensor in weights) > _MOST_BYTES:
         raise ExportError("the weights are past the 2 GB that one ONNX file can hold")
     with quiet(), torch.random.fork_rng([]):
         caller = Caller(module, example)
         dims = input_dims(caller.example, dims)
         if purpose.samples is None:
-            traced, trials, noise = _trials(caller, dims)
+            traced, trials, noise = make_trials(caller, dims)
         else:
             traced, noise = caller.example, False
             trials = {case: Trial(s, caller.answer(s)) for case, s in purpose.samples.items()}
         schema = _schema(caller.example, dims, list(trials.values()), purpose.schema)
         captured = capture(trace(caller, traced, dims), [*schema.inputs], [*schema.outputs], opset)
-        mergeable = can_merge(caller, dims, schema, noise)
+        mergeable = purpose.merge and can_merge(caller, dims, schema, noise)
 
     model, needs_kernels = captured.model, captured.needs_kernels
     ops = dict(Counter(node.op_type for node in model.graph.all_nodes() if node.domain == DOMAIN))
@@ -134,40 +137,8 @@ def export_for(
             raise ExportError(f"{mismatch}{locate(mismatch, captured, draft)}") from None
         draft.replace(path)
     skipped = [] if purpose.samples else [case for case in CASES if case not in trials]
-    return Report(
-        path, opset, ops, error, needs_kernels, mergeable or bool(purpose.samples), skipped
-    )
-
-
-def _trials(caller: Caller, dims: Dims) -> tuple[Tensors, dict[str, Trial], bool]:
-    """Inputs to trace on, the trials, and whether the module can take noise in its features."""
-
-    def attempt(inputs: Tensors) -> Trial:
-        return Trial(inputs, caller.answer(inputs))
-
-    def is_finite(trial: Trial) -> bool:
-        return all(tensor.isfinite().all() for tensor in trial.expected.values())
-
-    trials = {"the example": attempt(caller.example)}
-    try:
-        noise = all(
-            is_finite(attempt(sample(caller.example, dims, case, True)))
-            or not is_finite(trials["the example"])
-            for case in CASES.values()
-            if not case.extreme
-        )
-    except Exception:  # Its floats may be categories.
-        noise = False
-    for name, case in {"three graphs": TRACED, **CASES}.items():
-        try:
-            trials[name] = attempt(sample(caller.example, dims, case, noise))
-        except Exception as error:
-            if not case.extreme:
-                raise ExportError(
-                    f"the module itself fails on a graph of another size; if an argument's axes "
-                    f"are not as in {dims}, pass dims=. {cause_of(error)}"
-                ) from error
-    return trials["three graphs"].inputs, trials, noise
+    mergeable |= bool(purpose.samples)  # Such a model's own code does the merging.
+    return Report(path, opset, ops, error, needs_kernels, mergeable, skipped, caller.counts)
 
 
 def _schema(example: Tensors, dims: Dims, trials: list[Trial], known: Schema | None) -> Schema:

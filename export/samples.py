@@ -39,6 +39,10 @@ def sample(example: Tensors, dims: Dims, case: Case, noise: bool) -> Tensors:
     """
     generator = torch.Generator().manual_seed(0)
     counts, edges = torch.tensor(case.graphs).T
+    if "edge_index" in example and not any(NODES in axes.values() for axes in dims.values()):
+        # A model of one fixed set of nodes, such as one with an embedding for each.
+        nodes = len(example["x"]) if "x" in example else int(example["edge_index"].max()) + 1
+        counts, edges = torch.tensor([nodes]), edges.sum(0, keepdim=True)
     offsets = torch.cat([counts.new_zeros(1), counts.cumsum(0)])
     owner = torch.repeat_interleave(edges)[torch.randperm(int(edges.sum()), generator=generator)]
 

@@ -202,6 +202,26 @@ def index_select(self: Value, dim: int, index: Value) -> Value:
     return op.Gather(self, _int64(index), axis=dim % len(_shape(self)))
 
 
+def embedding(
+    weight: Value,
+    indices: Value,
+    padding_idx: int = -1,
+    scale_grad_by_freq: bool = False,
+    sparse: bool = False,
+) -> Value:
+    """Gather would wrap a negative category around, where torch raises. This makes it an error."""
+    indices = _int64(indices)
+    return op.Gather(weight, op.Where(op.Less(indices, 0), op.Gather(op.Shape(weight), 0), indices))
+
+
+def largest(self: Value) -> Value:
+    """With no indices the largest is -1, so that `index.max() + 1` counts no segments."""
+    result = stock.aten_max(self)  # pyright: ignore
+    return (
+        op.Where(op.Equal(op.Size(self), 0), -1, result) if self.dtype == DataType.INT64 else result
+    )
+
+
 def stable_sort(
     self: Value, stable: bool | None = None, dim: int = -1, descending: bool = False
 ) -> Any:
@@ -220,6 +240,8 @@ def translation_table() -> dict[Callable[..., Any], Callable[..., Any]]:
         aten.index_reduce.default: index_reduce,
         aten.index_put.default: index_put,
         aten._unsafe_index_put.default: index_put,
+        aten.embedding.default: embedding,
+        aten.max.default: largest,
         aten.sort.stable: stable_sort,
         aten.gather.default: gather,
         aten.index.Tensor: index,

@@ -4,10 +4,11 @@ import io
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import ExitStack, contextmanager, redirect_stderr
 from itertools import product
 from types import FrameType, SimpleNamespace
 from typing import Any
+from unittest.mock import patch
 
 import sympy
 import torch
@@ -15,7 +16,11 @@ from torch import Tensor, nn
 from torch.export import ExportedProgram
 from torch.fx.experimental import _config as shapes_config
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
-from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+from torch.fx.experimental.symbolic_shapes import (
+    GuardOnDataDependentSymNode,
+    free_unbacked_symbols,
+    uninteresting_files,
+)
 from torch.overrides import TorchFunctionMode
 
 from . import substitutes
@@ -39,6 +44,37 @@ class _Substitutions(TorchFunctionMode):
         if name == "numel" and free_unbacked_symbols(result):
             torch._check(result > 0)
         return result
+
+
+@contextmanager
+def _no_swallowed_branches() -> Iterator[None]:
+    """A branch on a value stops the trace, even if the module's own `except` would carry on."""
+    uninteresting_files().add(__file__)  # Or torch would blame `decide` for every branch.
+    stopped: list[Exception] = []
+    originals = {kind: kind.__bool__ for kind in (Tensor, torch.SymBool)}
+
+    def watched(original: Callable[[Any], bool]) -> Callable[[Any], bool]:
+        def decide(value: Any) -> bool:
+            try:
+                return original(value)
+            except GuardOnDataDependentSymNode as error:
+                caller = sys._getframe(1)
+                if caller.f_globals.get("__name__", "").partition(".")[0] not in (
+                    "torch",
+                    "gnnserve",
+                ):
+                    place = line_of("".join(traceback.format_stack(caller)))
+                    stopped.append(ExportError(cause_of(error, place)))
+                raise
+
+        return decide
+
+    with ExitStack() as stack:
+        for kind, original in originals.items():
+            stack.enter_context(patch.object(kind, "__bool__", watched(original)))
+        yield
+    if stopped:
+        raise stopped[0]
 
 
 class _SymbolicInt(type):
@@ -135,6 +171,7 @@ def trace(module: nn.Module, example: Tensors, dims: Dims) -> ExportedProgram:
         with (
             torch.no_grad(),
             _without_pyg_heuristics(),
+            _no_swallowed_branches(),
             shapes_config.patch(backed_size_oblivious=True),  # pyright: ignore
             _symbolic_builtins(lambda: module(**{name: t.clone() for name, t in inputs.items()})),
             redirect_stderr(io.StringIO()),  # On failure, torch prints the whole graph so far.
@@ -143,6 +180,8 @@ def trace(module: nn.Module, example: Tensors, dims: Dims) -> ExportedProgram:
             program = torch.export.export(
                 traceable, (inputs,), dynamic_shapes=(free,), strict=False
             )
+    except ExportError:
+        raise
     except Exception as error:  # It runs the user's code, which may raise anything.
         raise ExportError(cause_of(error)) from error
     name = next(iter(program.graph_signature.user_inputs))
@@ -164,8 +203,9 @@ def _check_guard(condition: Any, frame: Any) -> None:
         place = line_of("".join(traceback.format_list([frame]))) if is_frame else ""
         if isinstance(condition, sympy.Eq) and condition.lhs in symbols and condition.rhs.is_number:
             raise ExportError(
-                f"the module fixes a count, of {condition.lhs}, as a Python loop over them does; "
-                f"it has to stay free, so use tensor ops{place}"
+                f"the module fixes a count, of {condition.lhs}, as a Python loop, a `math` "
+                "function or a sparse tensor does; use tensor ops, or torch.sym_sqrt and "
+                f"its like{place}"
             )
         raise ExportError(
             f"the module takes a path that needs {condition}, but the file would take it at "

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .graph import KEYS, Graph
+from .graph import KEYS, PYG_PAIRS, Graph
 from .records import Record
 from .schema import Schema
 
@@ -20,7 +20,9 @@ def as_graph(value: Any, schema: Schema) -> Graph:
     if hasattr(value, "edge_index"):
         if getattr(value, "ptr", None) is not None:
             raise ValueError("this is a PyG Batch: pass its to_data_list()")
-        return Graph.from_record({key: _detached(getattr(value, key, None)) for key in KEYS})
+        return Graph.from_record(
+            {key: _detached(getattr(value, key, None)) for key in (*KEYS, PYG_PAIRS)}
+        )
     if hasattr(value, "is_directed") and hasattr(value, "adj"):
         nodes = [{**data, "id": node} for node, data in value.nodes(data=True)]
         links = [{**data, "source": u, "target": v} for u, v, data in value.edges(data=True)]

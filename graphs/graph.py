@@ -31,6 +31,8 @@ class Graph:
         if not isinstance(record, Mapping):
             raise ValueError(f"a graph must be an object with x and edge_index, not {record!r:.40}")
         values: dict[str, Any] = {key: record.get(key) for key in KEYS}
+        if values["pairs"] is None:
+            values["pairs"] = record.get(PYG_PAIRS)
         if values["id"] is None:
             values["id"] = default_id
         elif isinstance(values["id"], bool) or not isinstance(values["id"], str | int):
@@ -38,5 +40,6 @@ class Graph:
         return cls(**values)
 
 
-FEATURES = ("x", "edge_index", "edge_attr", "edge_weight", "edge_type", "pos", "pairs")
+PYG_PAIRS = "edge_label_index"  # Another name for `pairs`.
+FEATURES = (PYG_PAIRS, "x", "edge_index", "edge_attr", "edge_weight", "edge_type", "pos", "pairs")
 KEYS = tuple(field.name for field in fields(Graph))

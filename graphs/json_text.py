@@ -15,6 +15,8 @@ def parse_json(data: bytes) -> Any:
     except orjson.JSONDecodeError as error:
         if not data.strip():
             raise ValueError("it is empty") from None
+        if "UTF-8" in error.msg:
+            raise ValueError("not valid JSON, as it is not UTF-8 text") from None
         line = f"line {error.lineno}, " if b"\n" in data.rstrip() else ""
         near = error.doc[error.pos : error.pos + 12].strip()
         raise ValueError(

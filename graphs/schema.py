@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import TooLargeError
-from .graph import FEATURES, Graph
+from .graph import FEATURES, PYG_PAIRS, Graph
 
 NODES, EDGES, PAIRS, GRAPHS = "nodes", "edges", "pairs", "graphs"
 STRUCTURE = ("batch", "ptr")  # Made when graphs are merged, and never given.
-NODE_INDICES = ("edge_index", "pairs")
+NODE_INDICES = ("edge_index", "pairs", PYG_PAIRS)
 Arrays = dict[str, NDArray]
 
 
@@ -102,8 +102,8 @@ class Schema:
         arrays = {"x": x, "edge_index": _check_ends("edge_index", graph.edge_index, len(x))}
         sizes = {NODES: len(x), EDGES: arrays["edge_index"].shape[1], GRAPHS: 1}
         for name, spec in self.inputs.items():
-            if name == "pairs":
-                arrays[name] = _check_ends(name, graph.pairs, len(x))
+            if name in ("pairs", PYG_PAIRS):
+                arrays[name] = arrays["pairs"] = _check_ends("pairs", graph.pairs, len(x))
             elif name not in ("edge_index", *STRUCTURE):
                 arrays[name] = _conform(name, arrays.get(name, getattr(graph, name)), spec, sizes)
                 spec.check_categories(name, arrays[name])
@@ -144,6 +144,8 @@ def _conform(name: str, value: Any, spec: TensorSpec, sizes: dict[str, int]) -> 
 def as_numbers(name: str, value: Any) -> NDArray:
     if value is None:
         raise ValueError(f"{name} is missing")
+    if isinstance(value, np.ndarray) and value.dtype == object and value.ndim:
+        value = list(value)  # pandas holds a matrix as an array of arrays.
     try:
         array = np.asarray(value)
     except ValueError:

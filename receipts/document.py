@@ -1,11 +1,9 @@
 """A document is the text boxes of a receipt. This reads our JSON and SROIE's box files."""
 
-import csv
-import io
 import math
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +13,7 @@ from typing import Any
 from ..graphs import TooLargeError
 from ..graphs.json_text import parse_json
 from ..graphs.readers import STDIN, display_name
+from .box_files import box_rows
 
 DOCUMENT_SUFFIXES = (".json", ".txt", ".csv", ".tsv")
 MAX_BYTES = 16 * 2**20
@@ -23,8 +22,7 @@ MAX_CHARACTERS = 200_000
 MAX_COORDINATE = 1e9
 MAX_PAGE = 10_000
 
-_CORNERS = 8
-_NUMBER = re.compile(r'[\s"]*[-+]?[\d.]+[\s"]*')
+_OPENS_AS_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +47,7 @@ class Document:
 
 
 def read_document(path: Path) -> Document:
-    """Read a file, or JSON from standard input for `-`. A `ValueError` names the file."""
+    """Read a file, or standard input for `-`. A `ValueError` names the file."""
     try:
         with nullcontext(sys.stdin.buffer) if path == STDIN else path.open("rb") as file:
             return parse_file(file.read(MAX_BYTES + 1), display_name(path))
@@ -58,11 +56,11 @@ def read_document(path: Path) -> Document:
 
 
 def parse_file(data: bytes, name: str) -> Document:
-    """A `.json` document, or a box file of any other name. The name stands in for a missing id."""
+    """A JSON document or a box file. The name stands in for a missing id."""
     try:
         if len(data) > MAX_BYTES:
             raise TooLargeError(f"the file is larger than the limit of {MAX_BYTES >> 20} MB")
-        if name == str(STDIN) or name.lower().endswith(".json"):
+        if name.lower().endswith(".json") or _OPENS_AS_JSON.match(data):
             document = parse_document(parse_json(data))
         else:
             document = _parse_box_file(data.decode("utf-8-sig", errors="replace"))
@@ -92,6 +90,7 @@ def _parse_box(record: Any, place: str) -> Box:
     text, corners, page = record["text"], record["box"], record.get("page")
     if not isinstance(text, str):
         raise ValueError(f"{place}.text must be a string, but is {_show(text)}")
+    corners = corners.tolist() if hasattr(corners, "tolist") else corners
     if not isinstance(corners, list | tuple) or len(corners) != 4:
         raise ValueError(f"{place}.box must be [x0, y0, x1, y1], but is {_show(corners)}")
     if page is not None and (isinstance(page, bool) or page not in range(1, MAX_PAGE + 1)):
@@ -101,52 +100,15 @@ def _parse_box(record: Any, place: str) -> Box:
 
 
 def _parse_box_file(text: str) -> Document:
-    """Each line is `x1,y1,x2,y2,x3,y3,x4,y4,text`, where the text may hold commas."""
-    if not text.strip():
-        raise ValueError("it is empty")
     boxes = []
-    for number, line, separator in _box_lines(text):
-        *corners, words = line.split(separator, _CORNERS)
-        if len(corners) < _CORNERS:
-            raise ValueError(
-                f"line {number}: expected 8 coordinates and a text, but found "
-                f"{len(corners) + 1} values"
-            )
+    for line, corners, words in box_rows(text):
         numbers = [
-            _coordinate(value.strip(' "'), f"line {number}: coordinate {at}")
-            for at, value in enumerate(corners, 1)
+            _coordinate(c, f"line {line}: coordinate {at}") for at, c in enumerate(corners, 1)
         ]
-        boxes.append(_enclose(_unquote(words, separator), numbers))
+        boxes.append(_enclose(words, numbers))
         if len(boxes) > MAX_BOXES:
             raise TooLargeError(f"the document has more than the limit of {MAX_BOXES:,} boxes")
-    if not boxes:
-        raise ValueError(
-            "no line has the form x1,y1,x2,y2,x3,y3,x4,y4,text; "
-            "expected a UTF-8 box file, or a document whose name ends in .json"
-        )
     return Document(tuple(boxes))
-
-
-def _box_lines(text: str) -> Iterator[tuple[int, str, str]]:
-    """Number, text and separator of each line, less empty rows and any title or header."""
-    separator = None
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if separator is None:
-            mark = max("\t;,", key=lambda mark: min(line.count(mark), _CORNERS))
-            cells = line.split(mark, _CORNERS)[:_CORNERS]
-            # A title may hold a number or two. With more it is a box, even if a damaged one.
-            if sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > 2:
-                separator = mark
-        if separator and line.strip(f' \t\n"{separator}'):
-            yield number, line.rstrip("\n"), separator
-
-
-def _unquote(words: str, separator: str) -> str:
-    """Undo the quotes that a spreadsheet puts around a text, and the empty cells after it."""
-    words = words.strip()
-    if len(words) <= csv.field_size_limit() and re.fullmatch(rf'"([^"]|"")*"{separator}*', words):
-        return next(csv.reader([words], delimiter=separator))[0]
-    return words.rstrip(separator) if words.endswith(2 * separator) else words
 
 
 def _coordinate(value: Any, place: str) -> float:

@@ -1,5 +1,6 @@
 """Puts a document's boxes in reading order, in units of its text height."""
 
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,7 +37,7 @@ class Layout:
 
 def lay_out(document: Document) -> Layout | None:
     """The layout, or `None` if no box holds any text."""
-    tidied = (Box(" ".join(box.text.split()), box.corners, box.page) for box in document.boxes)
+    tidied = (Box(_tidy(box.text), box.corners, box.page) for box in document.boxes)
     boxes = sorted((box for box in tidied if box.text), key=lambda box: (box.text, box.corners))
     if not boxes:
         return None
@@ -51,6 +52,10 @@ def lay_out(document: Document) -> Layout | None:
         "".join(box.text + " " for box in boxes),
         np.repeat(np.arange(len(boxes)), [len(box.text) + 1 for box in boxes]),
     )
+
+
+def _tidy(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def _in_text_heights(boxes: list[Box]) -> NDArray[np.float64]:

@@ -1,7 +1,6 @@
 """Reads a field's printed text as a typed value."""
 
 import re
-import warnings
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any, Literal
@@ -53,12 +52,11 @@ def _read_date(text: str, day_first: bool) -> date | None:
     if re.match(r"\d{4}\D", text):
         day_first = False  # Nobody writes year, day, month.
     try:
-        with warnings.catch_warnings(action="ignore"):
-            # dateutil fills gaps from its default, so a whole date is one that needs no default.
-            first, second = (
-                dates.parse(text, default=default, dayfirst=day_first, ignoretz=True).date()
-                for default in (datetime(2000, 1, 1), datetime(2004, 3, 2))
-            )
+        # dateutil fills gaps from its default, so a whole date is one that needs no default.
+        first, second = (
+            dates.parse(text, default=default, dayfirst=day_first, ignoretz=True).date()
+            for default in (datetime(2000, 1, 1), datetime(2004, 3, 2))
+        )
     except (ValueError, ArithmeticError):
         return None
     return first if first == second and 1900 <= first.year < 2200 else None

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .settings import API_KEY, SETTINGS, Settings
+from .settings import API_KEY, SETTINGS, Settings, api_key
 
 log = logging.getLogger(__name__)
 
@@ -20,11 +20,11 @@ def serve(settings: Settings, host: str, port: int) -> None:
 
     from .catalogue import Catalogue
 
-    address = _free_address(host, port)
+    address, key = _free_address(host, port), api_key()
     # A worker that cannot start is replaced for ever, so a bad model has to be found here.
     device = Catalogue(settings).device
     models = {name: Path(path).absolute() for name, path in settings.models.items()}
-    if not ipaddress.ip_address(address).is_loopback and not os.environ.get(API_KEY, "").strip():
+    if not ipaddress.ip_address(address).is_loopback and not key:
         log.warning("warning: anyone who can reach %s can use the models; set %s", host, API_KEY)
     with TemporaryDirectory(prefix="gnnserve-") as home:
         # Servers that shared a home would share, and clear, each other's metrics.

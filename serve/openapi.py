@@ -16,6 +16,12 @@ Json = dict[str, Any]
 
 _ID = {"type": ["string", "integer", "null"]}
 _NUMBER, _STRING, _INTEGER = {"type": "number"}, {"type": "string"}, {"type": "integer"}
+_PLAIN_ROUTES = {
+    "/livez": "Whether the server is alive",
+    "/readyz": "Whether every model is loaded and warm",
+    "/metrics": "Prometheus metrics",
+    "/v2": "The server's name and extensions (Open Inference Protocol)",
+}
 _REFUSALS = {
     400: "Not JSON.",
     401: "The API key is missing or wrong.",
@@ -34,6 +40,8 @@ def openapi(catalogue: Catalogue) -> Json:
         "/v1/receipts": {"post": _receipts(catalogue)},
         "/v1/models": {"get": _operation("The loaded models, their schemas and devices", listing)},
     }
+    for path, summary in _PLAIN_ROUTES.items():
+        paths[path] = {"get": {"summary": summary, "responses": {"200": {"description": "OK"}}}}
     for name, predictor in catalogue.predictors.items():
         paths[f"/v1/models/{name}/predict"] = {"post": _predict(name, predictor)}
         paths[f"/v2/models/{name}/infer"] = {"post": _infer(name, predictor.schema)}

@@ -213,7 +213,7 @@ async def _upload(request: Request, body: bytes) -> tuple[bytes, str]:
         raise Refusal(400, f"the body is not valid multipart: {error}") from None
     try:
         if not isinstance(file := form.get("file"), UploadFile):
-            raise ValueError("the upload has no part named file")
+            raise ValueError("the upload has no file named file; with curl, use -F file=@PATH")
         return await file.read(), file.filename or "file"
     finally:
         await form.close()

@@ -5,7 +5,6 @@ and not `@bentoml.api` methods, because those read a body of any size before any
 counting requests, and fail a whole batch for one bad graph.
 """
 
-import os
 import sys
 from typing import Any
 
@@ -14,7 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from .catalogue import Catalogue
 from .routes import Api
-from .settings import API_KEY, Settings
+from .settings import Settings, api_key
 
 _BENTOML_PATHS = ("/livez", "/readyz", "/healthz", "/static_content/")
 
@@ -44,8 +43,7 @@ def create_service(settings: Settings) -> Any:
         def __init__(self) -> None:
             """A worker accepts nothing, not even /readyz, until this has warmed every model."""
             sys.setswitchinterval(5e-4)  # Or a model's thread idles 5 ms for the GIL after a run.
-            key = os.environ.get(API_KEY, "").strip()
-            running[:] = [Api(Catalogue(settings), settings.limits, key)]
+            running[:] = [Api(Catalogue(settings), settings.limits, api_key())]
 
     service: Any = Service
     service.add_asgi_middleware(Routes)

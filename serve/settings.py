@@ -12,6 +12,14 @@ API_KEY = "GNNSERVE_API_KEY"
 SETTINGS = "GNNSERVE_SERVE_SETTINGS"  # How `gnnserve serve` tells its workers.
 
 
+def api_key() -> str:
+    """The key, or "" if there is none."""
+    key = os.environ.get(API_KEY)
+    if key is not None and not key.strip():  # Most likely a secret that failed to arrive.
+        raise ValueError(f"{API_KEY} is set but empty: give it a key, or unset it")
+    return (key or "").strip()
+
+
 @dataclass(frozen=True)
 class Limits:
     """Each applies to one worker."""

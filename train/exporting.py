@@ -35,13 +35,16 @@ def export_run(folder: Path, path: Path, opset: int = DEFAULT_OPSET) -> Report:
         raise ValueError(f"{path}: inside a run folder, the name must end in .onnx")
     if run.recipe.task == TASK:
         samples = {case: _receipts(sizes, random) for case, sizes in _CASES.items()}
-        purpose, example = Purpose(TASK, run.facts, samples=samples), _receipts([5, 7], random)
+        purpose, example = (
+            Purpose(task=TASK, details=run.facts, samples=samples),
+            _receipts([5, 7], random),
+        )
         dims = {name: {0: "characters"} for name in ("characters", "character_box")}
     else:
         facts = Facts.from_json(run.facts)
         details = {key: run.facts[key] for key in ("output", "size", "classes")}
         details["data"] = run.recipe.data.model_dump(include={"source", "share"})
-        purpose, dims = Purpose(facts.task, details, facts.schema), {}
+        purpose, dims = Purpose(task=facts.task, details=details, schema=facts.schema), {}
         example = _graph(facts.schema, run.load(BEST)[0], random)
     return export_for(purpose, load_model(run), example, path, opset, dims)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from textwrap import shorten
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ from .recipe import Recipe
 log = logging.getLogger(__name__)
 
 MOST_NODES_FOR_WALKS = 4096
+_LINE = 200
 MOST_CLASSES = 10_000
 _WIDEST_CATEGORY_RANGE = 2**22
 
@@ -83,7 +85,23 @@ def survey(recipe: Recipe, root: Path | None) -> tuple[Facts, list[Example], lis
     facts = Facts(recipe.task, replace(schema, inputs=inputs), *_targets(recipe.task, examples))
     if any(len(example.y) for example in splits.get("test", ())):
         facts.number(splits["test"], "test")
-    return facts, facts.number(splits["train"], "train"), facts.number(splits["val"], "val")
+    train = facts.number(splits["train"], "train")
+    _tell(facts, train)
+    return facts, train, facts.number(splits["val"], "val")
+
+
+def _tell(facts: Facts, train: Sequence[Example]) -> None:
+    """What was read from the data, where a stray column or a misspelt class shows at a glance."""
+    for name, spec in facts.schema.inputs.items():
+        if spec.columns:
+            log.info("%s: %s", name, shorten(", ".join(spec.columns), _LINE))
+    if facts.output == "class" and facts.task != "link_prediction":
+        counts = np.bincount(np.concatenate([e.y for e in train]), minlength=facts.size)
+        pairs = zip(facts.classes or (), counts, strict=True)
+        log.info("training labels: %s", shorten(", ".join(f"{c} ({n:,})" for c, n in pairs), _LINE))
+        if not counts.all():
+            absent = (facts.classes or [])[counts.argmin()]
+            log.warning("warning: the class %r has no training example", absent)
 
 
 def column_moments(matrices: Sequence[NDArray]) -> tuple[NDArray, NDArray]:
@@ -177,7 +195,7 @@ def _categories(
             values = example.arrays[name][:, column]
             if (odd := (values % 1 != 0) | (np.abs(values) >= 2**24)).any():
                 raise ValueError(
-                    f"{example.place}: {name}[{odd.argmax()}][{column}] is {values[odd][0]:.10g}, "
+                    f"{example.place}: {name}[{odd.argmax()}][{column}] is {values[odd][0]:.7g}, "
                     "but a category is a whole number below 16,777,216"
                 )
         values = np.unique(np.concatenate([e.arrays[name][:, column] for e in examples]))

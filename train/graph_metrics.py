@@ -61,8 +61,10 @@ def _ranking(scores: NDArray, y: NDArray, place: str) -> dict[str, float]:
     if not len(links) or not len(others):
         raise ValueError(f"{place}: to be scored, pairs need both links (y = 1) and others (y = 0)")
     beaten = (others.searchsorted(links, "left") + others.searchsorted(links, "right")) / 2
-    hits = (links > others[-_HITS]).mean() if len(others) >= _HITS else 1.0
-    return {"auc": 100 * beaten.mean() / len(others), f"hits@{_HITS}": 100 * hits}
+    metrics = {"auc": 100 * beaten.mean() / len(others)}
+    if len(others) >= _HITS:
+        metrics[f"hits@{_HITS}"] = 100 * (links > others[-_HITS]).mean()
+    return metrics
 
 
 def _whole_classes(

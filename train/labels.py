@@ -47,6 +47,8 @@ def read_labels(
         raise ValueError("y is missing")
     if level == GRAPHS and repeated:
         y = _one_for_the_graph(y)
+    if level == GRAPHS and _is_list(y) and len(y) > 1 and isinstance(y[0], str):
+        raise ValueError(f"y has {len(y)} classes, but {task} takes one for the graph")
     if level == GRAPHS and not (_is_list(y) and len(y) == 1 and _is_list(y[0])):
         y = [y]
     if not _is_list(y) or len(y) != rows:
@@ -79,12 +81,12 @@ def class_numbers(example: Example, classes: Sequence[Any]) -> NDArray[np.int64]
 
 
 def _one_for_the_graph(cells: Any) -> Any:
-    labels = set(cells) - {None}
+    labels = {repr(cell): cell for cell in cells if cell is not None}
     if len(labels) != 1:
         raise ValueError(
             f"y must be the same on every row of a graph, but has {len(labels)} values"
         )
-    return labels.pop()
+    return labels.popitem()[1]
 
 
 def _is_list(value: Any) -> bool:
@@ -98,6 +100,9 @@ def _read_mask(graph: Graph, split: str, rows: int, level: str) -> NDArray[np.bo
     mask = np.atleast_1d(as_numbers(name, getattr(graph, name)))
     if mask.shape != (rows,) or not np.isin(mask, (0, 1)).all():
         raise ValueError(f"{name} must be true or false for each of the graph's {rows} {level}")
+    trained = graph.train_mask if split != "train" else None
+    if trained is not None and np.shape(trained) == mask.shape and np.logical_and(trained, mask).any():
+        raise ValueError(f"{name} and train_mask overlap, so training labels would be scored")
     return mask.astype(bool)
 
 
@@ -114,8 +119,9 @@ def _read_classes(y: Any, places: NDArray, level: str) -> NDArray:
         for place, entry in zip(places, y, strict=True):
             if entry is None or entry == "" or _form(entry) != _form(y[0]):
                 name = "y" if level == GRAPHS else f"y[{place}]"
-                first = f", unlike the first label, {y[0]!r:.40}" if entry not in (None, "") else ""
-                raise ValueError(f"{name} is {entry!r:.40}{first}")
+                first = f", unlike the first label, {y[0]!r:.40}"
+                if entry in (None, ""):
+                    first = "; a row with no label has to be left out by the split's mask"raise ValueError(f"{name} is {entry!r:.40}{first}")
         if y and isinstance(y[0], str):
             return np.array(y)
     elif y.dtype.kind == "U":

@@ -123,7 +123,7 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
         raise ValueError(f"{name}: not valid TOML: {error}") from None
     for override in overrides:
         _apply(table, override)
-    return check_recipe(table, name)
+    return check_recipe(table, f"{name} with --set" if overrides else name)
 
 
 def check_recipe(table: Any, source: str) -> Recipe:
@@ -160,7 +160,7 @@ def _explain(error: ErrorDetails) -> str:
         return f"{key} is required"
     if error["type"] != "extra_forbidden":
         return f"{key} is {error['input']!r}: {error['msg'].removeprefix('Value error, ')}"
-    known = {name: name for name in Recipe.model_fields}
+    known = {name: name for name in Recipe.model_fields} | {"lr": "training.learning_rate"}
     for section, field in Recipe.model_fields.items():
         for name in getattr(field.annotation, "model_fields", ()):
             known[name] = f"{section}.{name}"

@@ -19,6 +19,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
 _BATCH_CELLS = 2**18
 _TITLE_LINES = 20
 _NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_SPACE = "[ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(%s\d{3})+%s$"
 
 
@@ -28,6 +29,7 @@ class Sheet:
     def __init__(self, path: Path, required: Sequence[str]) -> None:
         self.path, self._is_parquet = path, path.name.lower().endswith(".parquet")
         self._separator, self._header_line, self._decimal_commas = ",", 0, False
+        self._decimal_points = False
         if self._is_parquet:
             try:
                 self._types = pq.read_schema(path)
@@ -69,10 +71,17 @@ class Sheet:
         def where(pattern: str, changed: Any) -> Any:
             return pc.if_else(pc.match_substring_regex(text, pattern), changed, text)
 
+        if pc.any(pc.match_substring_regex(text, _SPACE)).as_py():
+            bare = pc.replace_substring_regex(text, _SPACE, "")
+            text = where(_GROUPED % (_SPACE, r"([.,]\d+)?"), bare)
         has_commas = pc.any(pc.match_substring(text, ",")).as_py()
         self._decimal_commas |= bool(has_commas) and self._separator == ";"
-        if self._decimal_commas:  # Beside 0,5 a cell such as 1.234 may mean 1234.
-            text = where(_GROUPED % (r"\.", ""), None)
+        if self._separator == ";":
+            # Where semicolons are usual, 1.234 may mean 1234, unless other cells show otherwise.
+            plain = where(_GROUPED % (r"\.", "(,\\d+)?"), None)
+            self._decimal_points |= bool(pc.any(pc.match_substring(plain, ".")).as_py())
+            if self._decimal_commas or not self._decimal_points:
+                text = where(_GROUPED % (r"\.", ""), None)
         elif has_commas:  # And between commas, 1,234 may mean either.
             text = where(_GROUPED % (",", ""), None)
         if has_commas:

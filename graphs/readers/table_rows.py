@@ -11,6 +11,7 @@ from ..schema import Schema
 from .sheets import Sheet, pc
 
 _MASKS = ("train_mask", "val_mask", "test_mask")
+_TWO_WAYS = "which reads two ways: drop a thousands mark, or end a fraction with another 0"
 _EDGE_EXTRAS = ("edge_weight", "edge_type")
 
 
@@ -31,6 +32,8 @@ class TableRows:
         self.labelled = "y" in names
         self.arrays = {name: [name] for name in (*_MASKS, *_EDGE_EXTRAS) if name in names}
         if schema is None:
+            if not self.labelled and (meant := {"label", "class"}.intersection(others)):
+                raise ValueError(f"{path}: {min(meant)} would be read as a feature; labels go in y")
             self.arrays |= {features: others} if features and others else {}
             return
         if "weight" in others and "edge_weight" in schema.inputs.keys() - self.arrays.keys():
@@ -85,7 +88,7 @@ class TableRows:
         for at in np.flatnonzero(~np.isfinite(values)).tolist():
             cell = column[at].as_py()
             unclear = isinstance(cell, str) and cell.strip("+-.,0123456789") == "" and len(cell) > 4
-            cause = "which reads two ways: drop the thousands mark" if unclear else "not a number"
+            cause = _TWO_WAYS if unclear else "not a number"
             empty = cell in (None, "")
             faults.setdefault(
                 at, f"{name} is empty" if empty else f"{name} is {cell!r:.40}, {cause}"

@@ -3,6 +3,7 @@
 DuckDB groups the rows by graph, on disk if need be, so only one graph is in memory at a time.
 """
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..graph import Graph
+from ..json_text import parse_json
 from ..records import Record
 from ..schema import Schema
 from .paths import display_name
@@ -25,6 +27,8 @@ _DATABASE = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
+_NO_LABEL = ("", "na", "n/a", "nan", "null")
+_DECIMAL_COMMA = re.compile(r"^(-?\d+),(\d+)$")
 _FETCH_ROWS = 2**14
 
 
@@ -152,8 +156,9 @@ class _Groups:
 
 
 def _labels(cells: list[str | None]) -> list[Any]:
-    """Numbers if they all are, and otherwise class names. An empty cell has no label."""
+    """Numbers, or lists of them as in [0, 1], if they all are. Otherwise names, such as 01."""
+    given = [None if cell is None or cell.lower() in _NO_LABEL else cell for cell in cells]
     try:
-        return [float(cell.replace(",", ".")) if cell else None for cell in cells]
+        return [cell and parse_json(_DECIMAL_COMMA.sub(r"\1.\2", cell).encode()) for cell in given]
     except ValueError:
-        return [cell or None for cell in cells]
+        return given

@@ -73,8 +73,11 @@ class Journal:
 
     def publish(self, whole: Path) -> None:
         """Give the finished output its name. A crash in between only means starting again."""
-        (self.folder / _STATE).unlink(missing_ok=True)
+        self.discard()
         whole.replace(self.out)
+
+    def discard(self) -> None:
+        (self.folder / _STATE).unlink(missing_ok=True)
 
     def _take_up(self, resume: bool) -> None:
         afresh = f"to start again, delete {self.folder}"

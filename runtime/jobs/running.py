@@ -68,6 +68,9 @@ def _write_to_file(
                     saved = save()
                 observe(some, tally.done, tally.failed)
             save()
+        if not tally.done or (tally.done == tally.failed and journal.out.exists()):
+            journal.discard()  # An earlier output is worth more than one with no results.
+            return
         journal.publish(output.finish(path))
 
 

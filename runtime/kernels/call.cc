@@ -21,7 +21,8 @@ void Indices::check(int64_t limit, int64_t lowest) const {
     bad |= (uint64_t(data[at]) - lowest) | (uint64_t(limit) - 1 - data[at]);
   }
   if (int64_t(bad) >= 0) return;
-  auto* found = std::find_if(data, data + size, [&](int64_t i) { return i < lowest || i >= limit; });
+  auto* found =
+      std::find_if(data, data + size, [&](int64_t i) { return i < lowest || i >= limit; });
   throw std::invalid_argument(std::string(name) + "[" + std::to_string(found - data) + "] is " +
                               std::to_string(*found) + ", but must be at least " +
                               std::to_string(lowest) + " and below " + std::to_string(limit));

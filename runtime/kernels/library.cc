@@ -12,9 +12,15 @@
 
 namespace gnnserve {
 
-namespace avx512 { extern const Op kOps[]; }
-namespace avx2 { extern const Op kOps[]; }
-namespace portable { extern const Op kOps[]; }
+namespace avx512 {
+extern const Op kOps[];
+}
+namespace avx2 {
+extern const Op kOps[];
+}
+namespace portable {
+extern const Op kOps[];
+}
 
 namespace {
 
@@ -121,9 +127,8 @@ GNNSERVE_EXPORT abi::Status* RegisterCustomOps(abi::SessionOptions* options,
   if (!api) {
     return abi::CreateStatus(base->get_api(1), abi::kInvalidArgument, "onnxruntime is too old");
   }
-  return guarded(api, [&] {
-    check(abi::AddCustomOpDomain(api, options, domain_of(api, chosen_set())));
-  });
+  return guarded(
+      api, [&] { check(abi::AddCustomOpDomain(api, options, domain_of(api, chosen_set()))); });
 }
 
 // These two list names by number, and give null past the end.

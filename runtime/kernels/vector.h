@@ -96,7 +96,7 @@ template <typename Term>
 
 // Like torch's, all of these hand a NaN on.
 
-inline Vec max(Vec a, Vec b) { return (a > b) | (a != a) ? a : b; }
+inline Vec max(Vec a, Vec b) { return ((a > b) | (a != a)) ? a : b; }
 
 inline Vec relu(Vec x) { return x < 0 ? Vec{} : x; }
 

@@ -43,6 +43,7 @@ function curl(file, text) {
 function describe([name, field], number) {
   const notes = field ? [`${(100 * field.confidence).toFixed(1)}% confident`] : [];
   if (field?.value && field.value !== field.text) notes.push(`printed as ${field.text}`);
+  if (field && field.value === null) notes.push("shown as printed: it cannot be read");
   if (field?.ambiguous) notes.push("day and month could be swapped");
   const value = field && [field.value ?? field.text, field.currency].filter(Boolean).join(" ");
   return html("div", { style: colour(number) },

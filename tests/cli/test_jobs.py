@@ -194,6 +194,15 @@ def test_an_input_is_never_overwritten(trained, tmp_path):
     assert done.returncode == 2 and "is an input" in done.stderr and source.read_text() == before
 
 
+@pytest.mark.parametrize("text", ["", "broken\n"])
+def test_a_job_with_no_results_leaves_an_earlier_output(text, trained, tmp_path):
+    (tmp_path / "in.jsonl").write_text(text)
+    (tmp_path / "o.csv").write_text("earlier")
+    done = cli("predict", trained("nodes").model, "in.jsonl", "-o", "o.csv", cwd=tmp_path)
+    assert done.returncode == 2 and "error: " in done.stderr
+    assert (tmp_path / "o.csv").read_text() == "earlier" and len(list(tmp_path.iterdir())) == 2
+
+
 def test_head_ends_quietly(many, trained):
     process = start(
         "predict", trained("graphs").model, many, stdout=subprocess.PIPE, stderr=subprocess.PIPE

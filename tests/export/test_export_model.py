@@ -1,3 +1,4 @@
+import contextlib
 import re
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pytest
 import torch
 import torch_geometric.nn as pyg
 from torch import nn
+from torch_geometric import utils
 from torch_geometric.data import Batch, Data
 
 import dense
@@ -75,6 +77,52 @@ def test_graphs_that_would_affect_each_other_run_alone(tmp_path):
         assert result.outputs["output"].tolist() == [[-1] * 4, [1] * 4]
 
 
+def test_a_tie_between_graphs_that_only_shows_past_a_threshold(tmp_path):
+    report = export(lambda x, e: torch.where(x.abs().max() > 100, x / 100, x), tmp_path)
+    assert not report.mergeable and not export(lambda x, e: x + 1, tmp_path, merge=False).mergeable
+
+
+def test_a_cache_of_the_first_graph_is_refused(tmp_path):
+    class Caching(nn.Module):
+        def forward(self, x, edge_index):
+            self.scale = getattr(self, "scale", x.std())
+            return x / self.scale
+
+    assert "has seen before" in refusal(Caching(), tmp_path)
+
+
+def test_a_link_model_on_fixed_nodes_with_categories(tmp_path):
+    class Links(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.kinds, self.own = nn.Embedding(5, 4), nn.Parameter(torch.randn(21, 4))
+
+        def forward(self, x, edge_index, edge_label_index):
+            h = self.kinds(x) + self.own
+            h = h.index_add(0, edge_index[1], h[edge_index[0]])
+            return (h[edge_label_index[0]] * h[edge_label_index[1]]).sum(1)
+
+    module, edges = Links(), BATCH["edge_index"]
+    example = {"x": torch.arange(21) % 5, "edge_index": edges, "edge_label_index": edges}
+    export_model(module, example, tmp_path / "m.onnx", dims={"x": {}})
+    example |= {"edge_index": edges[:, :7], "edge_label_index": edges[:, 7:10]}
+    predictor = Predictor(tmp_path / "m.onnx", "cpu")
+    (result,) = predictor.predict(Data(**example))
+    dense.assert_close(result.outputs["output"], module(**example).detach())
+    with pytest.raises(ValueError, match="out of data bounds"):
+        predictor.predict(example | {"x": example["x"] - 1})
+
+
+def test_other_names_and_a_count_read_from_an_empty_index(tmp_path):
+    def model(src, dst, feat):
+        return utils.scatter(feat[src], dst, reduce="mean")
+
+    example = {"src": BATCH["edge_index"][0], "dst": BATCH["edge_index"][1], "feat": BATCH["x"]}
+    assert not export_model(Layer(model, "src dst feat"), example, tmp_path / "m.onnx").skipped
+    inputs = open_session(tmp_path / "m.onnx", "cpu").get_inputs()
+    assert [value.shape[0] for value in inputs] == ["edges", "edges", "nodes"]
+
+
 class Counted(nn.Module):
     def forward(self, x, batch, cost, num_graphs, power=1):
         return segment_sum(x * cost, batch, num_graphs) ** power / len(x)
@@ -115,6 +163,13 @@ def has_no_onnx_form(x, edge_index):
     return torch.special.bessel_j0(x + 1)
 
 
+def hides_a_branch(x, edge_index):
+    with contextlib.suppress(Exception):
+        if x.abs().max() > 100:
+            x = x / 100
+    return x + 1
+
+
 def is_random(x, edge_index):
     return x + torch.rand_like(x)
 
@@ -124,6 +179,7 @@ def is_random(x, edge_index):
     [
         (branches_on_a_value, "reads a tensor's value", "x.sum() > 0"),
         (branches_on_a_size, "needs nodes <= 50000", "50_000"),
+        (hides_a_branch, "reads a tensor's value", "max() > 100"),
         (loops_over_nodes, "fixes a count", "range(x.size(0))"),
         (has_no_onnx_form, "bessel_j0.* has no ONNX form", "bessel_j0(x + 1)"),
         (is_random, "is off by .*first goes wrong at aten.rand_like", "torch.rand_like(x)"),

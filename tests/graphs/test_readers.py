@@ -206,3 +206,31 @@ def test_a_bad_header_stops_the_job(header, cause, tmp_path):
     nodes.write_text(header + "\n")
     with pytest.raises(ValueError, match=cause):
         Tables(nodes, edges, schema=SCHEMA)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1.250", "900"], None),
+        (["1.250", "0,5"], None),
+        (["1.250", "0.5"], [1.25, 0.5]),
+        (["1.250,5", "1,250"], [1250.5, 1.25]),
+        (["1\N{NO-BREAK SPACE}250,25", "TRUE"], [1250.25, 1]),
+    ],
+)
+def test_numbers_between_semicolons(cells, values, tmp_path):
+    (tmp_path / "n.csv").write_text("id;size\na;{}\nb;{}\n".format(*cells))
+    (tmp_path / "e.csv").write_text("source;target\n")
+    (record,) = Tables(tmp_path / "n.csv", tmp_path / "e.csv")
+    assert record.graph.x.ravel().tolist() == values if values else "two ways" in record.error
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [(["01", "1"], ["01", "1"]), (["0,5", "NA"], [0.5, None]), (["[0, 1]", ""], [[0, 1], None])],
+)
+def test_labels_in_a_table(cells, labels, tmp_path):
+    (tmp_path / "n.csv").write_text("id;size;y\na;1;{}\nb;2;{}\n".format(*cells))
+    (tmp_path / "e.csv").write_text("source;target\n")
+    (record,) = Tables(tmp_path / "n.csv", tmp_path / "e.csv")
+    assert record.graph.y == labels

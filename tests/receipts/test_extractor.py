@@ -1,5 +1,6 @@
 import json
 import random
+import re
 
 import numpy as np
 import pytest
@@ -79,12 +80,14 @@ def test_order_scale_origin_and_corners_change_nothing(extractor, seed, scale, s
         box_file().replace("\n", "\n\n,,,,,,,,\n"),
         "Receipt 17\nx1,y1,x2,y2,x3,y3,x4,y4,text\n" + box_file(),
         "2026, week 39\n" + box_file(),
+        box_file().replace("\n", ",\n"),
+        re.sub(r"(\d);", r"\1,0;", box_file(";")),
         box_file(";"),
         box_file("\t"),
         box_file(", "),
         box_file(quote='"'),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_box_files_as_people_save_them(extractor, text, tmp_path):
     (tmp_path / "r.txt").write_bytes(text.encode())
@@ -106,7 +109,10 @@ def test_letter_case_and_pages(extractor):
         ("r.txt", "1,1,2,1,2,2,1,2,A\n\n1,1,2,O,2,2,1,2,A", "line 3: coordinate 4 is 'O'"),
         ("r.txt", "l,1,2,1,2,2,1,2,A\n1,1,2,1,2,2,1,2,A", "line 1: coordinate 1 is 'l'"),
         ("r.txt", "1,1,2,1,2,nan,1,2,A", "line 1: coordinate 6 is 'nan'"),
-        ("r.txt", "Dear diary", "no line has the form"),
+        ("r.png", "Dear diary", "no line has the form .* needs OCR first"),
+        ("r.csv", ",x1,y1,x2,y2,x3,y3,x4,y4,text\n0,1,1,2,1,2,2,1,2,A", "line 1: the columns are"),
+        ("r.csv", "x1,y1,x2,y2,x3,y3,x4,y4,text,conf\n1,1,2,1,2,2,1,2,A,1", "the columns are"),
+        ("r.csv", "x1,x2,x3,x4,y1,y2,y3,y4,text\n1,2,2,1,1,1,2,2,A", "the columns are"),
         ("r.json", '{\n"boxes": [,]}', "line 2, column 11"),
         ("r.json", "[]", '"boxes" list'),
         ("r.json", '{"boxes": [{"text": "A"}]}', r'boxes\[0\] has no "box"'),

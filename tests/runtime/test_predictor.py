@@ -4,6 +4,7 @@ import logging
 import networkx as nx
 import numpy as np
 import onnx
+import pyarrow as pa
 import pytest
 import torch
 from hypothesis import given
@@ -63,7 +64,8 @@ def test_graphs_of_other_libraries(predictor):
         "minus",
         "plus",
     ]
-    for graph in (net, data):
+    from_pandas = pa.Table.from_pylist([GOOD]).to_pandas().to_dict("records")[0]
+    for graph in (net, data, from_pandas):
         np.testing.assert_array_equal(predictor.predict(graph)[0].scores, expected.scores)
 
 

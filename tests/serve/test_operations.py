@@ -89,9 +89,13 @@ def test_a_public_address_without_a_key_gets_a_warning(caplog, monkeypatch):
         ("0.0.0.0", "k", False),
         ("0.0.0.0", "", True),
     ]:
-        os.environ["GNNSERVE_API_KEY"] = key
+        os.environ.pop("GNNSERVE_API_KEY", None)
+        os.environ.update({"GNNSERVE_API_KEY": key} if key else {})
         launch.serve(Settings(device="cpu"), host, 3000)
         assert ("GNNSERVE_API_KEY" in caplog.text) == warned
+    os.environ["GNNSERVE_API_KEY"] = ""
+    with pytest.raises(ValueError, match="set but empty"):
+        launch.serve(Settings(device="cpu"), "127.0.0.1", 3000)
 
 
 def test_a_killed_worker_is_replaced_and_sigterm_lets_requests_finish(tmp_path):

@@ -149,6 +149,7 @@ def test_a_batch_of_one_node_or_one_edge_trains(layer, tmp_path):
         ("test", {"x": [[1, 3, 0], [1, 3, 0]]}, r"x has the shape \[2, 3\]"),
         ("train", {"x": [[float("nan"), 3], [1, 3]]}, "NaN"),
         ("train", {"x": [[1, 3.5], [1, 3]]}, "a category is a whole number"),
+        ("val", {"train_mask": [1, 0], "val_mask": [1, 1]}, "overlap"),
         ("train", {"train_mask": [1]}, "train_mask must be"),
     ],
 )

@@ -65,7 +65,8 @@ void agn(Call& call) {
   });
 
   moments.each_tile(call, [=, &moments, &own, &around](int64_t, GraphMoments::Tile tile) {
-    const float *mean = moments.mean(tile.first_of_graph), *gain = moments.gain(tile.first_of_graph);
+    const float *mean = moments.mean(tile.first_of_graph),
+                *gain = moments.gain(tile.first_of_graph);
     for (int64_t row : tile.rows) {
       const Moments node = own[row], adjacency = around[row];
       const float node_gain = 1 / __builtin_sqrtf(node.variance + kNormEpsilon);

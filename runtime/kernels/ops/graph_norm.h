@@ -15,7 +15,8 @@ void graph_norm(Call& call) {
   moments.each_tile(call, [&](int64_t tile, auto) { moments.measure(tile, x); });
   moments.merge(weights[0]);
   moments.each_tile(call, [=, &moments](int64_t, GraphMoments::Tile tile) {
-    const float *mean = moments.mean(tile.first_of_graph), *gain = moments.gain(tile.first_of_graph);
+    const float *mean = moments.mean(tile.first_of_graph),
+                *gain = moments.gain(tile.first_of_graph);
     for (int64_t row : tile.rows) {
       across(x.width, [&](auto columns) {
         const Vec value = columns.load(x[row]);

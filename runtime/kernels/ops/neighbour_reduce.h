@@ -16,9 +16,7 @@ class Neighbours {
     source.check(x.rows, -x.rows);
   }
 
-  const float* row(int64_t edge) const {
-    return x[source[edge] + (source[edge] < 0 ? x.rows : 0)];
-  }
+  const float* row(int64_t edge) const { return x[source[edge] + (source[edge] < 0 ? x.rows : 0)]; }
 
   // In a large graph each neighbour is a cache miss, so this asks for those of the next edges.
   void prefetch(Rows done) const {
@@ -78,7 +76,8 @@ inline void weighted_neighbour_sum(Call& call) {
     across(out.width, [&](auto columns) {
       const Heads& here = heads[columns.at / kLanes];
       auto weighted = [&](auto weights) {
-        return sum(edges, [&](int64_t e) { return weights(weight[e]) * columns.load(from.row(e)); });
+        return sum(edges,
+                   [&](int64_t e) { return weights(weight[e]) * columns.load(from.row(e)); });
       };
       Bits lanes;
       std::memcpy(&lanes, here.of_lane, sizeof lanes);

@@ -1,5 +1,6 @@
 // SegmentSum, SegmentMean, SegmentMax, SegmentMin, SegmentVariance, SegmentProduct:
-//   values [rows, d], index [rows], count -> [count, d]. An empty segment gives 0, but a product of 1.
+//   values [rows, d], index [rows], count -> [count, d]. An empty segment gives 0, but a product
+//   of 1.
 //
 // A reduction takes a segment's rows, at least one, and a function that loads a row.
 

@@ -1,0 +1,54 @@
+"""What each released format version stored still opens, and gives the answers that it gave then.
+
+The folders under `stored` are never regenerated. A new version gets a new folder.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import dense
+import toys
+from gnnserve.receipts import Extractor
+from gnnserve.receipts.document import read_document
+from gnnserve.receipts.features import encode
+from gnnserve.receipts.layout import lay_out
+from gnnserve.runtime import Predictor, native
+from gnnserve.train.exporting import export_run
+from gnnserve.train.recipe import load_recipe
+from gnnserve.train.run import Run
+from gnnserve.train.training import train
+
+versions = pytest.mark.parametrize(
+    "folder", sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name
+)
+
+
+def assert_answers_as_before(model, folder):
+    graphs = toys.read_lines((folder / "data/val.jsonl").read_text())
+    before = toys.read_lines((folder / "results.jsonl").read_text())
+    for result, line in zip(Predictor(model, "cpu").predict(graphs), before, strict=True):
+        assert (result.id, result.prediction.tolist()) == (line["id"], line["prediction"])
+        dense.assert_close(result.scores, line["scores"])
+
+
+@versions
+@pytest.mark.parametrize("kernels", ["", native.OFF])
+def test_models(folder, kernels):
+    with native.forcing_kernels(kernels):
+        assert_answers_as_before(folder / "graphs.onnx", folder)
+        model = Extractor(folder / "receipts.onnx", "cpu").model
+    scores = model.run(encode(lay_out(read_document(folder / "receipt.json"))))["output"]
+    dense.assert_close(scores, json.loads((folder / "receipt_scores.json").read_text()))
+
+
+@versions
+def test_runs_and_recipes(folder, tmp_path):
+    run = shutil.copytree(folder / "run", tmp_path / "run")
+    recipe = load_recipe(str(folder / "recipe.toml"))
+    assert recipe == Run.open(run).recipe
+    train(recipe, folder / "data", run, resume=True, device="cpu")
+    export_run(run, tmp_path / "m.onnx")
+    assert_answers_as_before(tmp_path / "m.onnx", folder)
