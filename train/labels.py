@@ -101,7 +101,11 @@ def _read_mask(graph: Graph, split: str, rows: int, level: str) -> NDArray[np.bo
     if mask.shape != (rows,) or not np.isin(mask, (0, 1)).all():
         raise ValueError(f"{name} must be true or false for each of the graph's {rows} {level}")
     trained = graph.train_mask if split != "train" else None
-    if trained is not None and np.shape(trained) == mask.shape and np.logical_and(trained, mask).any():
+    if (
+        trained is not None
+        and np.shape(trained) == mask.shape
+        and np.logical_and(trained, mask).any()
+    ):
         raise ValueError(f"{name} and train_mask overlap, so training labels would be scored")
     return mask.astype(bool)
 
@@ -121,7 +125,8 @@ def _read_classes(y: Any, places: NDArray, level: str) -> NDArray:
                 name = "y" if level == GRAPHS else f"y[{place}]"
                 first = f", unlike the first label, {y[0]!r:.40}"
                 if entry in (None, ""):
-                    first = "; a row with no label has to be left out by the split's mask"raise ValueError(f"{name} is {entry!r:.40}{first}")
+                    first = "; a row with no label has to be left out by the split's mask"
+                raise ValueError(f"{name} is {entry!r:.40}{first}")
         if y and isinstance(y[0], str):
             return np.array(y)
     elif y.dtype.kind == "U":
