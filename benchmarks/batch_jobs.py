@@ -1,6 +1,6 @@
 """Times `gnnserve predict` as a whole process, against PyG's DataLoader and against `Predictor`.
 
-    python benchmarks/batch_jobs.py [--graphs 100000]
+    python benchmarks/batch_jobs.py [--graphs 100000] [--nodes 1000000]
 
 The model is the `zinc` recipe's: GatedGCN + AGN, 4 layers of 70, trained for one epoch.
 """
@@ -129,6 +129,7 @@ def large_tables(folder: Path, nodes: int, edges: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--graphs", type=int, default=100_000)
+    parser.add_argument("--nodes", type=int, default=1_000_000, help="in the tables; 0 for none")
     parser.add_argument("--pyg", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     torch.set_num_threads(1)
@@ -137,4 +138,5 @@ if __name__ == "__main__":
     else:
         with TemporaryDirectory() as scratch:
             small_graphs(Path(scratch), options.graphs)
-            large_tables(Path(scratch), 10 * options.graphs, 100 * options.graphs)
+            if options.nodes:
+                large_tables(Path(scratch), options.nodes, 10 * options.nodes)

@@ -1,5 +1,6 @@
 """Times `gnnserve extract` on one document against importing onnxruntime, as whole processes."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -15,6 +16,8 @@ COMMANDS = {
 
 if __name__ == "__main__":
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    for folder in ("cli", "graphs", "receipts", "runtime"):  # As pip does when it installs.
+        compileall.compile_dir(EXAMPLE.parent.parent / folder, quiet=1)
     runs = {
         name: lambda c=command: subprocess.run(c, check=True, capture_output=True)
         for name, command in COMMANDS.items()

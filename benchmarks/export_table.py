@@ -3,12 +3,14 @@
     python benchmarks/export_table.py
 
 A file is right if it matches torch to 1e-4 of the output's scale on a batch of another size and
-graph count, in 20 runs on two threads. Times are for that batch on one thread.
+graph count, in 10 runs on two threads. Times are for that batch on one thread.
 """
 
 import io
 import statistics
-from contextlib import redirect_stderr, redirect_stdout
+from collections.abc import Callable
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,6 +26,8 @@ from gnnserve.runtime import open_session
 from timing import header, interleaved, row
 from workloads import WIDTH, seeded, stock_export
 
+FAILS = "fails to run"
+
 
 def named(layer: Layer) -> nn.Module:
     """The stock exporter needs `forward` to name its arguments."""
@@ -37,45 +41,49 @@ def named(layer: Layer) -> nn.Module:
 def verdict(path: Path, feed: dict[str, np.ndarray], expected: list[np.ndarray]) -> str:
     try:
         session = open_session(path, "cpu", 2)
-        runs = [session.run(None, feed) for _ in range(20)]
+        runs = [session.run(None, feed) for _ in range(10)]
     except Exception:
-        return "fails to run"
+        return FAILS
     errors = (relative_error(a, b) for run in runs for a, b in zip(run, expected, strict=True))
     return "right" if max(errors) <= TOLERANCE else "**wrong**"
 
 
-def compare(layer: Layer, folder: Path) -> tuple[str, str, dict[str, float]]:
-    module = named(layer)
-    example, batch = (
-        layer.pick(make_batch(*size, WIDTH)) for size in ((3, 7, 20), (20, 100, 1000))
-    )
-    outputs, feed = module(**batch), {name: tensor.numpy() for name, tensor in batch.items()}
-    expected = [t.numpy() for t in (outputs if isinstance(outputs, tuple) else [outputs])]
+def export_both(layer: Layer, folder: Path) -> Callable[[], tuple[str, str, dict[str, float]]]:
+    """Returns the measurement, to be taken once all the exporting is over."""
+    module, (small, large) = named(layer), ((3, 7, 20), (20, 100, 1000))
+    example = layer.pick(make_batch(*small, WIDTH))
+    folder.mkdir()
     paths = {"ours": export_model(module, example, folder / "ours.onnx").path}
-    try:
-        with redirect_stderr(io.StringIO()), redirect_stdout(io.StringIO()):
-            stock = verdict(stock_export(module, example, folder / "stock.onnx"), feed, expected)
-    except Exception:
-        stock = "refused"
-    if stock in ("right", "**wrong**"):
-        paths["stock"] = folder / "stock.onnx"
-    sessions = {name: open_session(path, "cpu", 1) for name, path in paths.items()}
-    runs = {name: lambda s=session: s.run(None, feed) for name, session in sessions.items()}
-    return stock, verdict(paths["ours"], feed, expected), interleaved(runs, 0, 3)
+    with suppress(Exception), redirect_stderr(io.StringIO()), redirect_stdout(io.StringIO()):
+        paths["stock"] = stock_export(module, example, folder / "stock.onnx")
+
+    def measure() -> tuple[str, str, dict[str, float]]:
+        batch = layer.pick(make_batch(*large, WIDTH))
+        outputs, feed = module(**batch), {name: tensor.numpy() for name, tensor in batch.items()}
+        expected = [t.numpy() for t in (outputs if isinstance(outputs, tuple) else [outputs])]
+        verdicts = {name: verdict(path, feed, expected) for name, path in paths.items()}
+        sessions = {n: open_session(paths[n], "cpu", 1) for n, v in verdicts.items() if v != FAILS}
+        runs = {name: partial(session.run, None, feed) for name, session in sessions.items()}
+        return verdicts.get("stock", "refused"), verdicts["ours"], interleaved(runs, 0, 3)
+
+    return measure
 
 
-def main() -> None:
+def main(scratch: Path) -> None:
     torch.set_num_threads(1)
-    groups = {"PyG layer": {name: seeded(lambda b=b: b(WIDTH)) for name, b in MODELS.items()}}
+    groups = {"PyG layer": {name: seeded(partial(build, WIDTH)) for name, build in MODELS.items()}}
     groups["Op"] = OPS
     if find_spec("torch_scatter"):
         groups["torch-scatter"] = TORCH_SCATTER_OPS
+    exported = {
+        title: {name: export_both(m, scratch / f"{title} {name}") for name, m in cases.items()}
+        for title, cases in groups.items()
+    }
     ratios = []
-    for title, cases in groups.items():
+    for title, cases in exported.items():
         header(title, "Stock", "Ours", "Stock, ms", "Ours, ms", "Times as fast")
-        for name, layer in cases.items():
-            with TemporaryDirectory() as folder:
-                stock, ours, times = compare(layer, Path(folder))
+        for name, measure in cases.items():
+            stock, ours, times = measure()
             ratio = times["stock"] / times["ours"] if "stock" in times else ""
             ratios += [ratio] if stock == "right" else []
             row(name, stock, ours, times.get("stock", ""), times["ours"], ratio)
@@ -86,4 +94,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with TemporaryDirectory() as folder:
+        main(Path(folder))

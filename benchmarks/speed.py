@@ -1,15 +1,16 @@
 """Times `Predictor.predict` against its peers, after checking that they all give the same answers.
 
-    python benchmarks/speed.py [--models NAME ...] [--work NAME ...] [--threads 1 2] [--device cuda]
+    python benchmarks/speed.py [--work NAME ...] [--threads 1 2] [--device cuda]
 
+The model is GatedGCN + AGN, 8 layers of 64, and times are in milliseconds.
 Our time covers checking, merging and splitting the graphs. The peers get them already merged.
 """
 
 import argparse
 import os
-import statistics
 from collections.abc import Callable
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -26,7 +27,6 @@ from timing import header, interleaved, row
 
 os.environ["CI"] = "true"  # OpenVINO reports home on import unless it sees this.
 
-MODELS: dict[str, Callable[[], nn.Module]] = {"gated-agn": workloads.headline_model}
 WORK = {
     "1 receipt": lambda: workloads.receipts(1),
     "32 receipts": lambda: workloads.receipts(32),
@@ -87,28 +87,23 @@ def check_agreement(runs: dict[str, Callable[[], Any]]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--work", nargs="+", choices=WORK)
     parser.add_argument("--threads", nargs="+", type=int, default=[1])
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     options = parser.parse_args()
     usual = ["32 receipts", "1024 receipts"] if options.device == "cuda" else list(WORK)[:-1]
-    header("Model", "Work", "Threads", OURS, PLAIN, *PEERS, "x stock", "x fastest peer")
-    leads = []
-    for model in options.models:
-        module, example = MODELS[model](), workloads.merged(workloads.molecules(3))
-        with TemporaryDirectory() as folder:
-            ours = export_model(module, example, Path(folder, "ours.onnx")).path
-            files = ours, workloads.stock_export(module, example, Path(folder, "stock.onnx"))
-            for work in options.work or usual:
-                for threads in options.threads:
-                    runs = contenders(module, files, WORK[work](), options.device, threads)
-                    check_agreement(runs)
-                    ms = interleaved(runs)
-                    leads.append(min(ms[peer] for peer in PEERS if peer in ms) / ms[OURS])
-                    times = [ms.get(name, "") for name in (OURS, PLAIN, *PEERS)]
-                    row(model, work, threads, *times, ms["stock export"] / ms[OURS], leads[-1])
-    print(f"\nMilliseconds. Geometric mean of the lead: {statistics.geometric_mean(leads):.2f}")
+    module, example = workloads.headline_model(), workloads.merged(workloads.molecules(3))
+    header("Work", "Threads", OURS, PLAIN, *PEERS, "x stock", "x fastest peer")
+    with TemporaryDirectory() as folder:
+        ours = export_model(module, example, Path(folder, "ours.onnx")).path
+        files = ours, workloads.stock_export(module, example, Path(folder, "stock.onnx"))
+        for work, threads in product(options.work or usual, options.threads):
+            runs = contenders(module, files, WORK[work](), options.device, threads)
+            check_agreement(runs)
+            ms = interleaved(runs)
+            fastest = min(ms[peer] for peer in PEERS if peer in ms)
+            times = [ms.get(name, "") for name in (OURS, PLAIN, *PEERS)]
+            row(work, threads, *times, ms["stock export"] / ms[OURS], fastest / ms[OURS])
 
 
 if __name__ == "__main__":

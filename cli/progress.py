@@ -57,7 +57,7 @@ class Watcher:
 @contextmanager
 def watching(share: Callable[[], float | None], out: Path | None) -> Iterator[Watcher]:
     """Yields the job's observer. At the end it prints the counts, and exits if any input failed."""
-    sys.setswitchinterval(2e-4)  # Or the model's thread idles 5 ms for the GIL after every batch.
+    sys.setswitchinterval(1e-4)  # Or the model's thread idles 5 ms for the GIL after every batch.
     again = "; add --resume to finish" if out else ""
     try:
         with ExitStack() as stack:

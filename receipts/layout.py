@@ -2,6 +2,7 @@
 
 import unicodedata
 from dataclasses import dataclass
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,10 +62,14 @@ def _tidy(text: str) -> str:
 def _in_text_heights(boxes: list[Box]) -> NDArray[np.float64]:
     corners = np.array([box.corners for box in boxes], dtype=np.float64)
     heights = corners[:, 3] - corners[:, 1]
-    unit = np.median(heights[heights > 0]) if heights.any() else np.ptp(corners) / len(boxes) or 1.0
+    unit = (
+        median(heights[heights > 0].tolist())
+        if heights.any()
+        else np.ptp(corners) / len(boxes) or 1.0
+    )
     pages = np.array([box.page for box in boxes])
     top = 0.0
-    for page in np.unique(pages):
+    for page in sorted({box.page for box in boxes}):
         on_page = corners[pages == page]
         on_page -= np.tile(on_page[:, :2].min(axis=0), 2)
         on_page = np.minimum(on_page, _FARTHEST * unit) / unit

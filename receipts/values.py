@@ -6,7 +6,6 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from dateutil import parser as dates
-from price_parser import Price
 
 Kind = Literal["text", "date", "amount"]
 
@@ -66,9 +65,15 @@ def _read_amount(text: str) -> Decimal | None:
     if len(text) > _LONGEST:
         return None
     joined = re.sub(r"(?<=\d) ?([.,]) ?(?=\d)", r"\1", text)
-    if len(re.findall(r"\d+(?:[.,']\d+| \d{3})*", joined)) != 1:
+    numbers = re.findall(r"\d*[.,]?\d+(?:[.,']\d+| \d{3})*", joined)
+    if len(numbers) != 1:
         return None
-    amount = Price.fromstring(joined.replace("'", "")).amount
+    if re.fullmatch(r"\d+(\.\d\d?)?", numbers[0]):
+        amount = Decimal(numbers[0])
+    else:  # Only grouped digits and decimal commas are worth the 25 ms that this import takes.
+        from price_parser import Price
+
+        amount = Price.fromstring(joined.replace("'", "")).amount
     negative = re.match(r"\D*[-\N{MINUS SIGN}]", text) or re.search(r"\d-$", text)
     return -amount if amount and negative else amount
 

@@ -1,7 +1,8 @@
 """Graphs in, results out."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor
 from typing import Any
 
 from ..graphs import Batch, Graph
@@ -86,10 +87,36 @@ class Predictor:
         names = self.interpreter.wanted(embeddings)
         return [result for group in self._fill(graphs) for result in self._run(group, names)]
 
+    def start(
+        self, graphs: Sequence[Arrays], embeddings: bool, executor: Executor
+    ) -> Callable[[], list[Result | ValueError]]:
+        """`answer` in two halves, with the model left to `executor` in between.
+
+        All Python stays on the caller's thread, so the model's never waits long for the GIL.
+        """
+        names, started = self.interpreter.wanted(embeddings), []
+        for group in self._fill(graphs):
+            batch = Batch(group, self.schema)
+            started.append((group, batch, executor.submit(self.model.run, batch.inputs, names)))
+        return lambda: [
+            result
+            for group, batch, future in started
+            for result in self._finish(group, batch, future.result, names)
+        ]
+
     def _run(self, graphs: Sequence[Arrays], names: list[str]) -> Sequence[Result | ValueError]:
+        batch = Batch(graphs, self.schema)
+        return self._finish(graphs, batch, lambda: self.model.run(batch.inputs, names), names)
+
+    def _finish(
+        self,
+        graphs: Sequence[Arrays],
+        batch: Batch,
+        outputs: Callable[[], Arrays],
+        names: list[str],
+    ) -> Sequence[Result | ValueError]:
         try:
-            batch = Batch(graphs, self.schema)
-            return self.interpreter.results(batch, self.model.run(batch.inputs, names))
+            return self.interpreter.results(batch, outputs())
         except ValueError as error:
             if len(graphs) == 1:
                 return [error]

@@ -1,8 +1,8 @@
 """Runs a stream of records through a `Predictor`, reading ahead while the model works."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,23 +46,27 @@ def answer_records(
 ) -> Iterator[list[GraphAnswer]]:
     """An answer for every record, in order. At most three chunks are in memory."""
 
-    def run(chunk: list[GraphAnswer]) -> list[GraphAnswer]:
+    def start(chunk: list[GraphAnswer], executor: Executor) -> Callable[[], list[GraphAnswer]]:
         good = [answer for answer in chunk if answer.arrays is not None]
-        results = predictor.answer([answer.arrays or {} for answer in good], embeddings)
-        for answer, result in zip(good, results, strict=True):
-            if isinstance(result, ValueError):
-                answer.fail(result)
-            else:
-                answer.result = result
-        return chunk
+        results = predictor.start([answer.arrays or {} for answer in good], embeddings, executor)
+
+        def finish() -> list[GraphAnswer]:
+            for answer, result in zip(good, results(), strict=True):
+                if isinstance(result, ValueError):
+                    answer.fail(result)
+                else:
+                    answer.result = result
+            return chunk
+
+        return finish
 
     with ThreadPoolExecutor(1) as model_thread:
         running = deque()
         for chunk in _checked_chunks(predictor, records):
-            running.append(model_thread.submit(run, chunk))
-            while running and (len(running) > 1 or running[0].done()):
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
+            running.append(start(chunk, model_thread))
+            if len(running) > 1:
+                yield running.popleft()()
+        yield from (finish() for finish in running)
 
 
 def _checked_chunks(predictor: Predictor, records: Iterable[Record]) -> Iterator[list[GraphAnswer]]:
