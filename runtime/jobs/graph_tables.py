@@ -15,6 +15,8 @@ from ..results import Result
 from .graph_answers import GraphAnswer
 from .table_formats import WHOLE_ID
 
+_OWN_COLUMNS = ("id", "graph", "nodes", "source", "target", "error")
+
 
 @dataclass(frozen=True)
 class _Column:
@@ -29,20 +31,15 @@ class _Column:
     def entries(self, results: Sequence[Result]) -> tuple[Any, list[int]]:
         """All entries end to end, and how many each result has."""
         values = [self.of(result) for result in results]
-        if self.level in (GRAPHS, None):
-            values = [
-                value[None] if isinstance(value, np.ndarray) and self.parts else [value]
-                for value in values
-            ]
+        if self.level == GRAPHS:
+            values = [[value] for value in values]
         counts = [len(value) for value in values]
         if self.parts and values:
             flat = np.concatenate(values).ravel()
             starts = np.arange(0, len(flat) + 1, len(self.parts), dtype=np.int32)
             return pa.ListArray.from_arrays(starts, flat).cast(self.entry), counts
-        cells = [c for v in values for c in (v.tolist() if isinstance(v, np.ndarray) else v)]
-        return pa.array(
-            [c.tolist() if hasattr(c, "tolist") else c for c in cells], self.entry
-        ), counts
+        cells = [cell.tolist() for value in values for cell in value]
+        return pa.array(cells, self.entry), counts
 
 
 def _columns(predictor: Predictor, embeddings: bool) -> list[_Column]:
@@ -76,8 +73,9 @@ def _foreign_column(name: str, spec: TensorSpec) -> _Column:
         entry = pa.list_(entry)
     width = inner[0] if len(inner) == 1 and isinstance(inner[0], int) else 0
     row = 0 if level == GRAPHS else ...
-    parts = [f"{name}_{at}" for at in range(width)]
-    return _Column(name, level or GRAPHS, entry, lambda r: (r.outputs or {})[name][row], parts)
+    title = f"output_{name}" if name in _OWN_COLUMNS else name
+    parts = [f"{title}_{at}" for at in range(width)]
+    return _Column(title, level or GRAPHS, entry, lambda r: (r.outputs or {})[name][row], parts)
 
 
 class GraphRows:

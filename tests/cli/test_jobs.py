@@ -13,6 +13,8 @@ import pytest
 
 import dense
 import toys
+from catalogue import Layer, make_batch
+from gnnserve.export import export_model
 from gnnserve.runtime import Predictor
 from servers import wait_until
 from toys import cli, read_lines
@@ -96,6 +98,21 @@ def test_every_task_in_every_format(kind, trained, tmp_path):
     ]
     dense.assert_close(numbers, np.concatenate([np.ravel(getattr(r, key)) for r in expected]), 1e-5)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in.jsonl", "o.csv", "o.parquet"]
+
+
+def test_an_exported_modules_outputs_become_columns(tmp_path):
+    def model(x, edge_index):
+        return {"nodes": x + 1, "sum": x.sum(), "turned": x.view(-1, 2, 1)}
+
+    module, (graph,) = Layer(model), toys.graphs("nodes", 1)
+    export_model(module, module.pick(make_batch(2, 5, 7, 2)), tmp_path / "m.onnx")
+    toys.write_lines(tmp_path / "in.jsonl", [graph])
+    cli("predict", "m.onnx", "in.jsonl", "-o", "o.parquet", cwd=tmp_path)
+    (row,), x = pq.read_table(tmp_path / "o.parquet").to_pylist(), np.array(graph["x"])
+    assert (row["output_nodes"], row["sum"]) == ((x + 1).tolist(), x.sum())
+    assert row["turned"] == x[:, :, None].tolist()
+    refused = cli("predict", "m.onnx", "in.jsonl", "-o", "o.csv", cwd=tmp_path)
+    assert refused.returncode == 2 and "cannot share the rows" in refused.stderr
 
 
 def test_integer_ids_stay_integers_in_parquet(trained, tmp_path):
