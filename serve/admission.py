@@ -18,7 +18,7 @@ _BODIES_IN_MEMORY = 4  # Of the largest size.
 _READ_SECONDS = 60
 # Refusing costs nearly as much as answering. Clients that retry at once would take all the
 # worker's time, so a 503 is held back this long.
-_BUSY_SECONDS = 0.25
+_BUSY_SECONDS = 1.0
 
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))

@@ -54,13 +54,24 @@ struct Variance {
   }
 };
 
+// For one column, as in a count of degrees, sorting the rows would cost more than adding them.
+inline void sum_column(const float* values, Indices index, Matrix<float> out) {
+  index.check(out.rows);
+  std::vector<double> totals(out.rows);
+  for (int64_t row = 0; row < index.size; ++row) totals[index[row]] += values[row];
+  std::copy(totals.begin(), totals.end(), out.data);
+}
+
 template <typename Reduction, int kEmpty = 0>
 void segment_reduce(Call& call) {
   const auto values = call.matrix("values");
   const Indices index = call.indices("index", values.rows);
-  const Groups segments(index, call.count("count"));
-  const auto out = call.output(segments.count(), values.width);
+  const auto out = call.output(call.count("count"), values.width);
+  if (std::is_same_v<Reduction, Sum> && values.width == 1) {
+    return sum_column(values.data, index, out);
+  }
 
+  const Groups segments(index, out.rows);
   segments.each(call, values.width, [=](int64_t segment, Rows rows) {
     across(values.width, [&](auto columns) {
       auto load = [&](int64_t row) { return columns.load(values[row]); };
