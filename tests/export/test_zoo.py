@@ -36,7 +36,7 @@ CASES = [
 ]
 
 
-@pytest.mark.parametrize(("design", "problem", "ops"), CASES, ids=str)
+@pytest.mark.parametrize(("design", "problem", "ops"), CASES, ids=[str(case[0]) for case in CASES])
 def test_exports(design, problem, ops, tmp_path):
     torch.manual_seed(0)
     edges = Columns(5) if design["layer"] == "gated_gcn" else None
