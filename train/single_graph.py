@@ -1,6 +1,6 @@
 """Two exact shortcuts for one large graph of which few nodes are labelled.
 
-Together they make an epoch on the citation networks three to five times as fast.
+On the citation networks, most of an epoch would otherwise go on zeros and on unlabelled nodes.
 """
 
 from dataclasses import replace
