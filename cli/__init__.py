@@ -27,7 +27,7 @@ for command in (extract, predict, serve, inspect, train, evaluate, export):
 
 _EXTRAS = {
     "train": (
-        *("torch", "torch_geometric", "onnx", "onnx_ir", "onnxscript", "safetensors", "filelock"),
+        *("torch", "torch_geometric", "onnx", "onnx_ir", "onnxscript", "safetensors"),
         *("matplotlib", "fast_tsp", "platformdirs", "rapidfuzz", "scipy", "skimage"),
     ),
     "ray": ("ray",),

@@ -14,7 +14,7 @@ from onnx_ir.passes import common as passes
 from torch.export import ExportedProgram
 
 from .builder import DOMAIN
-from .errors import ExportError, line_of
+from .errors import ExportError, line_of, origin_of
 from .fusion import fuse
 from .lowering import attach_bodies, flatten_ranks, lower_to_17
 from .translations import translation_table
@@ -54,8 +54,7 @@ def capture(
             node.op_type == "ScatterND"
             and node.attributes.get_string("reduction", "none") != "none"
         ):
-            stack = getattr(node.meta.get("node"), "stack_trace", None) or ""
-            raise ExportError(f"a ScatterND with a reduction races on a CPU{line_of(stack)}")
+            raise ExportError(f"a ScatterND with a reduction races on a CPU{origin_of(node)}")
     if opset == 17:
         lower_to_17(model)
     if model.opset_imports[""] != opset:

@@ -5,6 +5,8 @@ import traceback
 from importlib.util import find_spec
 from pathlib import Path
 
+import onnx_ir as ir
+
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)[^\n]*\n(?!\s*File )\s*([^\n]*)')
 _OURS = str(Path(__file__).parent)
 
@@ -21,6 +23,11 @@ def line_of(stack: str) -> str:
     own = [frame for frame in frames if not re.search(r"torch_(geometric|scatter)", frame[0])]
     shown = dict.fromkeys(own[-1:] + frames[-1:])
     return "".join(f"\n  at {file}:{line}: {code}" for file, line, code in shown)
+
+
+def origin_of(node: ir.Node) -> str:
+    """The line that an ONNX node was translated from, as `line_of` gives it."""
+    return line_of(getattr(node.meta.get("node"), "stack_trace", None) or "")
 
 
 def cause_of(error: BaseException, place: str = "") -> str:

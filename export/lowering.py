@@ -5,7 +5,7 @@ import onnx_ir as ir
 
 from . import bodies
 from .builder import DOMAIN, Builder
-from .errors import ExportError, line_of
+from .errors import ExportError, origin_of
 
 
 def flatten_ranks(graph: ir.Graph) -> None:
@@ -48,9 +48,8 @@ def lower_to_17(model: ir.Model) -> None:
     """torch writes 18 at the least, and its own way down only warns when it fails."""
     for node in list(model.graph.all_nodes()):
         if node.domain == "" and not _lower_to_17(node):
-            stack = getattr(node.meta.get("node"), "stack_trace", None) or ""
             raise ExportError(
-                f"{node.op_type} has no such form at opset 17: use 18{line_of(stack)}"
+                f"{node.op_type} has no such form at opset 17: use 18{origin_of(node)}"
             )
     model.opset_imports[""] = 17
     model.ir_version = 8

@@ -3,12 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .graph import KEYS, PYG_PAIRS, Graph
+from .graph import KEYS, MASKS, PYG_PAIRS, Graph
 from .records import Record
 from .schema import Schema
 
-_MASKS = ("train_mask", "val_mask", "test_mask")
-_NOT_FEATURES = {"id", "source", "target", "key", "y", "pos", "edge_weight", "edge_type", *_MASKS}
+_NOT_FEATURES = {"id", "source", "target", "key", "y", "pos", "edge_weight", "edge_type", *MASKS}
 
 
 def as_graph(value: Any, schema: Schema) -> Graph:
@@ -98,7 +97,7 @@ def _convert(
                 columns[name] = names
                 record[name] = [_row(item, names, f"{what}[{at}]") for at, item in enumerate(items)]
     for items, names in (
-        (nodes, ("pos", "y", *_MASKS)),
+        (nodes, ("pos", "y", *MASKS)),
         (links, ("edge_weight", "edge_type", "y")),
     ):
         record |= {n: [item.get(n) for item in items] for n in names if any(n in i for i in items)}

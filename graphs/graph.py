@@ -42,4 +42,5 @@ class Graph:
 
 PYG_PAIRS = "edge_label_index"  # Another name for `pairs`.
 FEATURES = (PYG_PAIRS, "x", "edge_index", "edge_attr", "edge_weight", "edge_type", "pos", "pairs")
+MASKS = ("train_mask", "val_mask", "test_mask")
 KEYS = tuple(field.name for field in fields(Graph))

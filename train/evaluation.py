@@ -74,9 +74,7 @@ def _evaluate_file(model: Model, data: Path | None, split: str) -> Evaluation:
 
 def _receipts(data: Path | None, split: str) -> tuple[list[sroie.Example], set[str] | None]:
     """The receipts, and the shops of the published training set if it is there to compare with."""
-    if data is None:
-        raise ValueError("pass --data, with the SROIE folder that holds train and test")
     receipts = sroie.load_split(data, split)
-    if split != "test" or not (data / "train").is_dir():
+    if split != "test" or data is None or not (data / "train").is_dir():
         return receipts, None
     return receipts, {receipt.shop for receipt in sroie.read_folder(data / "train")}

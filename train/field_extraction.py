@@ -59,7 +59,7 @@ class FieldExtraction:
 
     metric = "normalised_f1"
 
-    def __init__(self, recipe: Recipe, root: Path) -> None:
+    def __init__(self, recipe: Recipe, root: Path | None) -> None:
         self.facts = {"fields": FIELDS, "feature_version": features.FEATURE_VERSION}
         self._batch_size = recipe.training.batch_size
         self._validation = load_split(root, "val")

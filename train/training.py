@@ -81,8 +81,6 @@ def tune_process() -> None:
 def _open_task(recipe: Recipe, data: Path | None) -> Task:
     if recipe.task != "field_extraction":
         return graph_task.GraphTask(recipe, data)
-    if data is None:
-        raise ValueError("pass --data, with the SROIE folder that holds train and test")
     return field_extraction.FieldExtraction(recipe, data)
 
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ..graph import MASKS
 from ..schema import Schema
 from .sheets import Sheet, pc
 
-_MASKS = ("train_mask", "val_mask", "test_mask")
 _TWO_WAYS = "which reads two ways: drop a thousands mark, or end a fraction with another 0"
 _EDGE_EXTRAS = ("edge_weight", "edge_type")
 
@@ -27,10 +27,10 @@ class TableRows:
     ) -> None:
         self.sheet, self.keys = Sheet(path, keys), keys
         names = self.sheet.names
-        reserved = {"", "graph", "id", "y", *keys, *_MASKS, *_EDGE_EXTRAS}
+        reserved = {"", "graph", "id", "y", *keys, *MASKS, *_EDGE_EXTRAS}
         others = [name for name in names if name not in reserved and not name.startswith("__")]
         self.labelled = "y" in names
-        self.arrays = {name: [name] for name in (*_MASKS, *_EDGE_EXTRAS) if name in names}
+        self.arrays = {name: [name] for name in (*MASKS, *_EDGE_EXTRAS) if name in names}
         if schema is None:
             if not self.labelled and (meant := {"label", "class"}.intersection(others)):
                 raise ValueError(f"{path}: {min(meant)} would be read as a feature; labels go in y")

@@ -31,9 +31,6 @@ _NOT_THE_TOTAL = re.compile(r"SUB|EXCL|QTY|ITEM|SAVING")
 
 
 def from_receipts(source: str, root: Path | None, share: float) -> Loader:
-    if root is None:
-        raise ValueError("pass --data, with the SROIE folder that holds train and test")
-
     def load(split: str) -> Iterator[Record]:
         examples = [e for e in first_share(load_split(root, split), share) if lay_out(e.document)]
         if split == "train":

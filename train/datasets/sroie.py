@@ -12,7 +12,6 @@ from ...receipts.document import Document, read_document
 from ...receipts.values import Kind
 
 FIELDS: dict[str, Kind] = {"company": "text", "date": "date", "address": "text", "total": "amount"}
-SPLITS = ("train", "val", "test")
 VALIDATION_SHARE = 0.1
 
 _SAME_SHOP = 88  # Percent similarity of two names; the gold names have typing slips.
@@ -31,10 +30,10 @@ class Example:
         return "".join(self.answers.get("company", "").casefold().split())
 
 
-def load_split(root: Path, split: str) -> list[Example]:
+def load_split(root: Path | None, split: str) -> list[Example]:
     """`test` as published, or `train` and `val`, which divide the published training set."""
-    if split not in SPLITS:
-        raise ValueError(f"the split must be one of {', '.join(SPLITS)}, but is {split!r}")
+    if root is None:
+        raise ValueError("pass --data, with the SROIE folder that holds train and test")
     if split == "test":
         return read_folder(root / "test")
     repeats = _repeats_of_test_scans(root)
