@@ -81,7 +81,7 @@ class Caller(nn.Module):
         used, answers = self.module, []
         for module in (self._unused(), used):
             self.module = module
-            torch.manual_seed(0)
+            torch.default_generator.manual_seed(0)
             answers.append(self.answer(inputs))
         for name, fresh in answers[0].items():
             if relative_error(answers[1][name].numpy(), fresh.numpy()) > TOLERANCE:

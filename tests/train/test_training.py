@@ -188,6 +188,14 @@ def test_masks_on_one_graph_and_the_shortcut_is_exact(tmp_path):
     dense.assert_close(*outputs, 1e-6)
 
 
+def test_a_graph_without_a_test_mask_has_no_test_split(tmp_path):
+    graph = {key: value for key, value in masked_graph().items() if key != "test_mask"}
+    path = toys.write_lines(tmp_path / "graph.jsonl", [graph])
+    fit(path, tmp_path / "run", "data.source=files", recipe="diaggcn-cora")
+    with pytest.raises(FileNotFoundError, match="no graph with a test_mask"):
+        evaluate(tmp_path / "run", path, device="cpu")
+
+
 def test_tables_train_and_their_columns_are_matched_by_name(tmp_path):
     data = toys.write_problem(tmp_path / "lines", "nodes")
     for seed, split in enumerate(("train", "val")):

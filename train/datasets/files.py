@@ -29,12 +29,13 @@ def load(root: Path, split: str, share: float, schema: Schema | None) -> Sequenc
     if source is None:
         raise ValueError(f"{root}: found no {split} file, such as {split}.jsonl")
     records = list(source)
+    has_masks = any(r.graph and r.graph.train_mask is not None for r in records)
+    scored_whole = split == "test" and root.is_file() and not has_masks
     if own is None:
-        records = [
+        masked = [
             r for r in records if not r.graph or getattr(r.graph, f"{split}_mask") is not None
         ]
-        if split == "test" and not records and root.is_file():
-            records = list(source)  # One file without masks, given to be scored.
+        records = masked or (records if scored_whole else [])
         if not records:
             raise FileNotFoundError(
                 f"{root}: found no {split} file, and no graph with a {split}_mask"
