@@ -1,109 +1,175 @@
 """Times `Predictor.predict` against its peers, after checking that they all give the same answers.
 
-    python benchmarks/speed.py [--work NAME ...] [--threads 1 2] [--device cuda]
+    python benchmarks/speed.py [--model NAME ...] [--work NAME ...] [--threads 1 2] [--device cuda]
 
-The model is GatedGCN + AGN, 8 layers of 64, and times are in milliseconds.
-Our time covers checking, merging and splitting the graphs. The peers get them already merged.
+Times are in milliseconds. Ours covers checking, merging, sorting and splitting; the peers get their
+graphs already merged. All cases take an hour on two cores, half of it in torch.compile.
 """
 
 import argparse
-import os
+import time
+import warnings
 from collections.abc import Callable
-from importlib.util import find_spec
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
+from statistics import geometric_mean
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
+import limits
 import workloads
 from gnnserve.export import export_model
-from gnnserve.export.verification import relative_error
-from gnnserve.runtime import Predictor, native, open_session
+from gnnserve.export.verification import TOLERANCE, relative_error
+from gnnserve.graphs import Graph
+from gnnserve.runtime import Predictor, native
+from peers import PEERS, peers, taken_by
+from speed_chart import draw_chart
+from speed_models import HEADLINE, MODELS
 from timing import header, interleaved, row
 
-os.environ["CI"] = "true"  # OpenVINO reports home on import unless it sees this.
-
-WORK = {
-    "1 receipt": lambda: workloads.receipts(1),
-    "32 receipts": lambda: workloads.receipts(32),
-    "128 molecules": lambda: workloads.molecules(128),
-    "8 clusters": lambda: workloads.clusters(8),
-    "1024 receipts": lambda: workloads.receipts(1024),
+WORK: dict[str, Callable[[Path | None], list[Graph]]] = {
+    "1 receipt": lambda _: workloads.receipts(1),
+    "32 receipts": lambda _: workloads.receipts(32),
+    "128 molecules": lambda _: workloads.molecules(128),
+    "8 clusters": lambda _: workloads.clusters(8),
+    "Pubmed": workloads.pubmed,
+    "power law": lambda _: workloads.power_law(235_868, 2_358_104),
+    "1024 receipts": lambda _: workloads.receipts(1024),
 }
-OURS, PLAIN = "ours", "ours, no kernels"
-PEERS = ("eager", "torch.compile", "stock export", "OpenVINO")
+OURS, PLAIN, STOCK = "ours", "ours, no kernels", "stock export"
+_LONG = 2000  # A peer's run of more milliseconds is timed once, and then let go to free its memory.
+
+Times = dict[str, float]
 
 
-def contenders(
-    module: nn.Module, files: tuple[Path, Path], graphs: list, device: str, threads: int
-) -> dict[str, Callable[[], Any]]:
-    ours, stock = files
-    tensors = workloads.merged(graphs)
-    feed = {name: tensor.numpy() for name, tensor in tensors.items()}
-    predictor, session = Predictor(ours, device, threads), open_session(stock, device, threads)
-    torch.set_num_threads(threads)
-    torch.compiler.reset()
-
-    def in_torch(model: Callable[..., Tensor]) -> Callable[[], Any]:
-        def run() -> Any:
-            with torch.inference_mode():
-                moved = {name: tensor.to(device) for name, tensor in tensors.items()}
-                return model(**moved, num_graphs=len(graphs)).cpu().numpy()
-
-        return run
-
-    runs = {
-        OURS: lambda: predictor.predict(graphs),
-        "eager": in_torch(module.to(device)),
-        "torch.compile": in_torch(torch.compile(module, dynamic=False)),
-        "stock export": lambda: session.run(None, feed)[0],
-    }
-    if device == "cpu":
-        with native.forcing_kernels(native.OFF):
-            plain = Predictor(ours, device, threads)
-        runs[PLAIN] = lambda: plain.predict(graphs)
-    if device == "cpu" and find_spec("openvino"):
-        import openvino
-
-        options = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": threads}
-        compiled = openvino.compile_model(str(stock), "CPU", options)
-        runs["OpenVINO"] = lambda: compiled(feed)[0]
-    return runs
+@cache
+def exported(name: str, features: int, folder: Path) -> tuple[nn.Module, Path, Path]:
+    """The module, our file and the stock exporter's. Files already in the folder are kept."""
+    module = workloads.seeded(lambda: MODELS[name][1](features))
+    example = taken_by(module, workloads.merged(workloads.molecules(3)))
+    example["x"] = torch.randn(len(example["x"]), features)
+    ours, stock = (folder / f"{whose}{name}{features}.onnx" for whose in ("", "stock "))
+    if not ours.exists():
+        export_model(module, example, ours)
+    if not stock.exists():
+        workloads.stock_export(module, example, stock)
+    return module, ours, stock
 
 
-def check_agreement(runs: dict[str, Callable[[], Any]]) -> None:
-    expected = runs["eager"]()
-    for name, run in runs.items():
-        actual = run()
+def race(contenders: dict[str, Callable[[], Callable[[], Any]]]) -> Times:
+    """A peer whose answer is not eager's gets no time. If ours is not, the benchmark stops."""
+    runs, times, expected = {}, {}, None
+    for name, set_up in contenders.items():
+        run, first, answer = set_up(), 0.0, None
+        for _ in range(1 + (name == "torch.compile")):  # Its first run compiles.
+            began, answer = time.perf_counter(), run()
+            first = 1000 * (time.perf_counter() - began)
         if name in (OURS, PLAIN):
-            actual = np.concatenate([result.outputs["output"] for result in actual])
-        if (error := relative_error(actual, expected)) > 1e-4:
-            raise SystemExit(f"{name} differs from torch eager by {error:.1e} of the scale")
+            answer = np.concatenate([result.outputs["output"] for result in answer])
+        expected = answer if expected is None else expected
+        if (error := relative_error(answer, expected)) > TOLERANCE:
+            if name in (OURS, PLAIN):
+                raise SystemExit(f"{name} differs from torch eager by {error:.1e} of the scale")
+        elif first > _LONG and name != OURS:
+            times[name] = first
+        else:
+            runs[name] = run
+        del run
+    times |= interleaved(runs, seconds=1.5)
+    return times | {"eager": min(times["eager"], times.get("eager, CSR", np.inf))}
+
+
+def predicting(model: Path, graphs: list[Graph], device: str, threads: int, kernels: str) -> Any:
+    with native.forcing_kernels(kernels):
+        return partial(Predictor(model, device, threads).predict, graphs)
+
+
+def run_case(name: str, graphs: list[Graph], threads: int, device: str, folder: Path) -> Times:
+    module, ours, stock = exported(name, graphs[0].x.shape[1], folder)
+    tensors, on_cpu = workloads.merged(graphs), device == "cpu"
+    contenders: dict[str, Any] = peers(module, stock, tensors, device, threads)
+    if on_cpu:
+        contenders[PLAIN] = partial(predicting, ours, graphs, device, threads, native.OFF)
+    kernels = native.chosen_kernels()
+    times = race(contenders | {OURS: partial(predicting, ours, graphs, device, threads, kernels)})
+    times["fastest"] = min(times[peer] for peer in PEERS if peer in times)
+    if on_cpu:
+        times["limit"] = limits.least_time(
+            module, MODELS[name][0], taken_by(module, tensors), threads
+        )
+    if on_cpu and threads == 1:
+        times["peak"] = limits.peak_megabytes(ours, graphs)
+    return times
+
+
+def summarise(cases: dict[tuple[str, str, int], Times]) -> None:
+    header(
+        "Threads",
+        "x fastest peer: geometric mean",
+        "least",
+        "No kernels, x stock: geometric mean",
+        "least",
+        "GEMM GFLOP/s",
+        "Copy GB/s",
+    )
+    for threads in sorted({case[2] for case in cases}):
+        own = [ms for case, ms in cases.items() if case[2] == threads]
+        leads = [ms["fastest"] / ms[OURS] for ms in own]
+        plain = [ms[STOCK] / ms[PLAIN] for ms in own if STOCK in ms]
+        rates = limits.gemm_rate(threads) / 1e6, limits.bandwidth(threads) / 1e6
+        row(threads, geometric_mean(leads), min(leads), geometric_mean(plain), min(plain), *rates)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", nargs="+", choices=MODELS)
     parser.add_argument("--work", nargs="+", choices=WORK)
-    parser.add_argument("--threads", nargs="+", type=int, default=[1])
+    parser.add_argument("--threads", nargs="+", type=int)
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
+    parser.add_argument("--planetoid", type=Path, help="PubMed's folder; else a graph of its sizes")
+    parser.add_argument("--chart", type=Path, default=Path("speed.svg"), help="where to draw")
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the exported files")
     options = parser.parse_args()
-    usual = ["32 receipts", "1024 receipts"] if options.device == "cuda" else list(WORK)[:-1]
-    module, example = workloads.headline_model(), workloads.merged(workloads.molecules(3))
-    header("Work", "Threads", OURS, PLAIN, *PEERS, "x stock", "x fastest peer")
-    with TemporaryDirectory() as folder:
-        ours = export_model(module, example, Path(folder, "ours.onnx")).path
-        files = ours, workloads.stock_export(module, example, Path(folder, "stock.onnx"))
-        for work, threads in product(options.work or usual, options.threads):
-            runs = contenders(module, files, WORK[work](), options.device, threads)
-            check_agreement(runs)
-            ms = interleaved(runs)
-            fastest = min(ms[peer] for peer in PEERS if peer in ms)
-            times = [ms.get(name, "") for name in (OURS, PLAIN, *PEERS)]
-            row(work, threads, *times, ms["stock export"] / ms[OURS], fastest / ms[OURS])
+    warnings.simplefilter("ignore")
+    on_cpu = options.device == "cpu"
+    models = options.model or (list(MODELS) if on_cpu else [HEADLINE])
+    works = options.work or (list(WORK)[:-1] if on_cpu else ["32 receipts", "1024 receipts"])
+    graphs = {
+        work: [*map(workloads.without_loops, WORK[work](options.planetoid))] for work in works
+    }
+    cases = {}
+    header(
+        "Model",
+        "Work",
+        "Threads",
+        OURS,
+        PLAIN,
+        *PEERS,
+        "x stock",
+        "x fastest peer",
+        "Of the limit",
+        "Peak MB",
+    )
+    with TemporaryDirectory() as scratch:
+        (folder := options.keep or Path(scratch)).mkdir(exist_ok=True)
+        for name, work, threads in product(models, works, options.threads or [1, 2][: 1 + on_cpu]):
+            ms = run_case(name, graphs[work], threads, options.device, folder)
+            cases[name, work, threads] = ms
+            times = [ms.get(who, "-") for who in (OURS, PLAIN, *PEERS)]
+            leads = [ms[who] / ms[OURS] if who in ms else "-" for who in (STOCK, "fastest")]
+            share = f"{ms['limit'] / ms[OURS]:.0%}" if on_cpu else ""
+            row(name, work, threads, *times, *leads, share, ms.get("peak", ""))
+    if on_cpu:
+        summarise(cases)
+    fewest = min(threads for _, _, threads in cases)
+    draw_chart(
+        {case[:2]: ms for case, ms in cases.items() if case[2] == fewest}, fewest, options.chart
+    )
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import logging
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,13 @@ from torch import Tensor, nn
 
 from gnnserve.graphs import Graph
 from gnnserve.model_zoo import GatedGCNStack
+from gnnserve.train.datasets import open_data
 from gnnserve.train.datasets.blocks import cluster
 
 FEATURES, EDGE_FEATURES, WIDTH = 16, 4, 64
 
 
-def _graph(random: np.random.Generator, nodes: int, edge_index: np.ndarray) -> Graph:
+def random_graph(random: np.random.Generator, nodes: int, edge_index: np.ndarray) -> Graph:
     """Random features, and the edges in no order."""
     x = random.standard_normal((nodes, FEATURES), np.float32)
     edge_attr = random.standard_normal((edge_index.shape[1], EDGE_FEATURES), np.float32)
@@ -27,7 +29,8 @@ def receipts(count: int) -> list[Graph]:
     """SROIE's mean size: 54 nodes, each with 8 edges in."""
     random, target = np.random.default_rng(0), np.arange(54).repeat(8)
     return [
-        _graph(random, 54, np.stack([random.integers(54, size=432), target])) for _ in range(count)
+        random_graph(random, 54, np.stack([random.integers(54, size=432), target]))
+        for _ in range(count)
     ]
 
 
@@ -37,20 +40,42 @@ def molecules(count: int) -> list[Graph]:
     for nodes in random.integers(9, 38, count):
         child = np.arange(1, nodes)
         bonds = np.hstack([[child, random.integers(child)], random.integers(nodes, size=(2, 3))])
-        graphs.append(_graph(random, nodes, np.hstack([bonds, bonds[::-1]])))
+        graphs.append(random_graph(random, nodes, np.hstack([bonds, bonds[::-1]])))
     return graphs
 
 
 def clusters(count: int) -> list[Graph]:
     random = np.random.default_rng(0)
-    return [_graph(random, len(g.x), g.edge_index) for g in (cluster(random) for _ in range(count))]
+    return [
+        random_graph(random, len(g.x), g.edge_index)
+        for g in (cluster(random) for _ in range(count))
+    ]
 
 
 def power_law(nodes: int, edges: int) -> list[Graph]:
     """Degrees fall off with exponent 3, as in a citation or co-author network."""
     random = np.random.default_rng(0)
     ends = random.permutation(nodes)[(nodes * random.random((2, edges)) ** 2).astype(np.int64)]
-    return [_graph(random, nodes, ends)]
+    return [random_graph(random, nodes, ends)]
+
+
+def pubmed(planetoid: Path | None) -> list[Graph]:
+    """The real graph if its folder is given, and else a random one of the same sizes."""
+    random = np.random.default_rng(0)
+    if planetoid is None:
+        (graph,) = power_law(19_717, 88_648)
+        return [replace(graph, x=random.random((19_717, 500), np.float32))]
+    real = next(iter(open_data("pubmed", planetoid)("train"))).graph
+    return [
+        replace(random_graph(random, 19_717, np.asarray(real.edge_index)), x=np.asarray(real.x))
+    ]
+
+
+def without_loops(graph: Graph) -> Graph:
+    """Each self-loop goes to the next node. PyG treats loops one way in CSR and another without."""
+    source, target = graph.edge_index
+    target = np.where(source == target, (target + 1) % len(graph.x), target)
+    return replace(graph, edge_index=np.stack([source, target]))
 
 
 def merged(graphs: list[Graph]) -> dict[str, Tensor]:

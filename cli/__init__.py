@@ -28,7 +28,7 @@ for command in (extract, predict, serve, inspect, train, evaluate, export):
 _EXTRAS = {
     "train": (
         *("torch", "torch_geometric", "onnx", "onnx_ir", "onnxscript", "safetensors"),
-        *("matplotlib", "fast_tsp", "platformdirs", "rapidfuzz", "scipy", "skimage"),
+        *("matplotlib", "faker", "fast_tsp", "platformdirs", "rapidfuzz", "scipy", "skimage"),
     ),
     "ray": ("ray",),
 }

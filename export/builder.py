@@ -18,9 +18,11 @@ class Builder:
     def __getattr__(self, op_type: str) -> Callable[..., ir.Value]:
         return lambda *inputs, **attributes: self.node(op_type, *inputs, **attributes).outputs[0]
 
-    def node(self, op_type: str, *inputs: Any, domain: str = "", **attributes: Any) -> ir.Node:
+    def node(
+        self, op_type: str, *inputs: Any, domain: str = "", outputs: int = 1, **attributes: Any
+    ) -> ir.Node:
         values = [self._value(given) for given in inputs]
-        self.nodes.append(ir.node(op_type, values, attributes, domain=domain))
+        self.nodes.append(ir.node(op_type, values, attributes, domain=domain, num_outputs=outputs))
         return self.nodes[-1]
 
     def _value(self, given: Any) -> ir.Value:

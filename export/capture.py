@@ -15,8 +15,8 @@ from torch.export import ExportedProgram
 
 from .builder import DOMAIN
 from .errors import ExportError, line_of, origin_of
-from .fusion import fuse
-from .lowering import attach_bodies, flatten_ranks, lower_to_17
+from .lowering import attach_bodies, lower_to_17
+from .rewrites import rewrite
 from .translations import translation_table
 
 
@@ -46,9 +46,9 @@ def capture(
     model = exported.model
     model.opset_imports[DOMAIN] = 1
     onnxscript.optimizer.optimize(model)
-    fuse(model.graph)
-    passes.RemoveUnusedNodesPass()(model)
-    flatten_ranks(model.graph)
+    rewrite(model)
+    if any(node.domain == DOMAIN for node in model.graph.all_nodes()):
+        model.opset_imports[DOMAIN] = 1  # The optimiser drops it from a graph with no segments.
     for node in model.graph.all_nodes():
         if (
             node.op_type == "ScatterND"

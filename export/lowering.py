@@ -1,35 +1,11 @@
-"""The last steps before a graph is written: matrices for our ops, their bodies, and opset 17."""
+"""The last steps before a graph is written: our ops' bodies, and opset 17."""
 
 import onnx
 import onnx_ir as ir
 
 from . import bodies
-from .builder import DOMAIN, Builder
+from .builder import DOMAIN
 from .errors import ExportError, origin_of
-
-
-def flatten_ranks(graph: ir.Graph) -> None:
-    """Our ops take matrices, so a tensor of another rank is flattened and its result restored."""
-    for node in list(graph.all_nodes()):
-        if node.op_type not in bodies.SEGMENT_OPS | bodies.NEIGHBOUR_OPS:
-            continue
-        before, after = Builder(), Builder()
-        values, (result,) = node.inputs[0], node.outputs
-        for at, letter in enumerate(bodies.OPS[node.op_type].inputs):
-            if letter == "f" and (given := node.inputs[at]) and len(given.shape or ()) != 2:
-                node.replace_input_with(at, before.Flatten(given, axis=1))
-        if node.inputs[0] is not values:
-            flat = ir.node(node.op_type, node.inputs, domain=DOMAIN, name=node.name)
-            rows = after.Shape(flat.outputs[0], end=1)
-            shape = after.Concat(rows, after.Shape(values, start=1), axis=0)
-            restored = after.Reshape(flat.outputs[0], shape, allowzero=1)
-            nodes = [*before.nodes, flat, *after.nodes]
-            assert node.graph is not None
-            ir.convenience.replace_nodes_and_values(
-                node.graph, node, [node], nodes, [result], [restored]
-            )
-        elif before.nodes:
-            node.prepend(before.nodes)
 
 
 def attach_bodies(model: ir.Model, opset: int) -> list[str]:

@@ -2,7 +2,7 @@
 
 import itertools
 import statistics
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from .axes import Tensors
 from .errors import ExportError
 
 TOLERANCE = 1e-4
+_MOST_ROUNDING = 1e-2
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,17 @@ class Mismatch(ExportError):
         self.trial, self.kernels = trial, kernels
 
 
-def verify(path: Path, trials: Mapping[str, Trial], needs_kernels: bool) -> float:
-    """The largest error as a share of the output's scale. Past `TOLERANCE`, a `Mismatch`."""
+def verify(
+    path: Path,
+    trials: Mapping[str, Trial],
+    needs_kernels: bool,
+    in_doubles: Callable[[Tensors], Tensors | None],
+) -> float:
+    """The largest error as a share of the output's scale. Past `TOLERANCE`, a `Mismatch`.
+
+    A norm of nearly equal rows magnifies rounding. Where torch's own float32 answer is shown to be
+    that far from its float64 one, the file may be a few times as far.
+    """
     # Where an output is 0 by its maths, as for a norm of one node, it has no scale of its own.
     floors = {
         name: 0.1 * statistics.median(_scale(t.expected[name].numpy()) for t in trials.values())
@@ -54,13 +64,21 @@ def verify(path: Path, trials: Mapping[str, Trial], needs_kernels: bool) -> floa
             for name, tensor in trial.expected.items():
                 actual, expected = outputs[name], tensor.numpy()
                 error = relative_error(actual, expected, floors[name])
-                if error > TOLERANCE:
+                if error > TOLERANCE and not _is_rounding(error, trial, name, in_doubles):
                     how = f"is off by {error:.2g} of its scale, past the limit of {TOLERANCE:g}"
                     if actual.shape != expected.shape:
                         how = f"has the shape {list(actual.shape)}, not {list(expected.shape)}"
                     raise Mismatch(f"{where}, the file's {name} {how}", trial, kernels)
                 worst = max(worst, error)
     return worst
+
+
+def _is_rounding(
+    error: float, trial: Trial, name: str, in_doubles: Callable[[Tensors], Tensors | None]
+) -> bool:
+    exact = in_doubles(trial.inputs) if error < _MOST_ROUNDING else None
+    own = relative_error(trial.expected[name].numpy(), exact[name].numpy()) if exact else 0
+    return own < _MOST_ROUNDING and error <= 4 * own
 
 
 def relative_error(actual: NDArray, expected: NDArray, floor: float = 0.0) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .schema import EDGES, GRAPHS, NODE_INDICES, NODES, Arrays, Schema
+from .schema import EDGES, GRAPHS, NODE_INDICES, NODES, Arrays, Schema, is_finite
 
 
 class Batch:
@@ -34,6 +34,26 @@ class Batch:
                 merged = np.concatenate([graph[name] for graph in graphs])
             self.inputs[name] = merged
 
+    def is_sound(self) -> bool:
+        """Whether the values would pass `Schema.check`, for graphs that have skipped it."""
+        ends, nodes = self.inputs["edge_index"], self._starts[NODES]
+        if len(nodes) == 2:
+            if ends.size and ends.view(np.uint64).max() >= nodes[1]:
+                return False
+        else:
+            firsts = np.array(nodes)
+            bounds = np.array([firsts[:-1], firsts[1:]]).repeat(np.diff(self._starts[EDGES]), 1)
+            if not ((ends >= bounds[0]) & (ends < bounds[1])).all():
+                return False
+        try:
+            for name, spec in self._schema.inputs.items():
+                spec.check_categories(name, array := self.inputs[name])
+                if array.dtype.kind == "f" and not is_finite(array):
+                    return False
+        except ValueError:
+            return False
+        return True
+
     def cut(self, rows: Any, axis: object) -> list[Any]:
         """Each graph's part of `rows`, which has one for each node, edge, pair or graph."""
         if len(self._starts[GRAPHS]) == 2:
@@ -42,6 +62,12 @@ class Batch:
 
     def split(self, outputs: Arrays) -> list[Arrays]:
         """Each graph's rows of each output."""
-        axes = {name: next(iter(spec.shape), None) for name, spec in self._schema.outputs.items()}
-        parts = zip(*(self.cut(array, axes[name]) for name, array in outputs.items()), strict=True)
-        return [dict(zip(outputs, part, strict=True)) for part in parts]
+        if len(self._starts[GRAPHS]) == 2:
+            return [outputs]
+        parts: list[Arrays] = [{} for _ in self._starts[GRAPHS][1:]]
+        for name, array in outputs.items():
+            for part, rows in zip(
+                parts, self.cut(array, self._schema.outputs[name].shape[0]), strict=True
+            ):
+                part[name] = rows
+        return parts

@@ -1,5 +1,6 @@
 """What a model takes and gives, and the check of a graph against it."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -172,13 +173,18 @@ def cast(name: str, array: NDArray, dtype: str) -> NDArray:
         with np.errstate(all="ignore"):
             converted = array.astype(dtype)
     if converted.dtype.kind == "f":
-        if not np.isfinite(converted).all():
+        if not is_finite(converted):
             raise ValueError(
                 f"{_first(name, array, ~np.isfinite(converted))}, not a finite {dtype}"
             )
     elif converted is not array and (converted != array).any():
         raise ValueError(f"{_first(name, array, converted != array)}, not a whole number ({dtype})")
     return converted
+
+
+def is_finite(array: NDArray) -> bool:
+    """A sum of squares is one quick pass. Only if it overflows is each value looked at."""
+    return math.isfinite(np.vdot(array, array)) or bool(np.isfinite(array).all())
 
 
 def _first(name: str, array: NDArray, bad: NDArray) -> str:

@@ -1,6 +1,6 @@
 """Reads company, date, address and total from receipts."""
 
-from .document import Box, Document
+from .boxes import Box, Document
 from .extractor import Extractor, Receipt
 from .spans import Field
 

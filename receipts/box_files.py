@@ -49,8 +49,8 @@ def _box_lines(text: str) -> tuple[str, list[tuple[int, str]]]:
             lines.append((number, line.rstrip("\n")))
     if not lines:
         raise ValueError(
-            f"no line has the form {_FORM}. Expected a box file or a JSON document, in UTF-8; "
-            "a picture or a PDF needs OCR first"
+            f"no line has the form {_FORM}. Expected a picture, a PDF, or in UTF-8 a JSON "
+            "document, a box file, or the output of Tesseract (TSV), Textract or Google Vision"
         )
     return separator, lines
 

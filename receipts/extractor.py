@@ -3,15 +3,22 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..runtime.model import Model
 from ..runtime.session import Device
-from .document import Document, parse_document, read_document
-from .features import FEATURE_VERSION, encode
-from .layout import lay_out
+from .boxes import Document
+from .dates import DateOrder, checked_order
+from .document import parse_document, parse_file, read_document
+from .features import FEATURE_VERSION, encode, layout_for
 from .spans import Field, decode
+
+if TYPE_CHECKING:
+    from .ocr import Ocr
+
+Source = str | os.PathLike[str] | bytes | Mapping[str, Any] | list[Any] | Document
 
 SHIPPED_MODEL = Path(__file__).with_name("model.onnx")
 TASK = "field_extraction"
@@ -30,13 +37,18 @@ class Receipt:
 
 
 class Extractor:
-    """Runs the shipped receipt model, or one exported from the `field_extraction` task."""
+    """Runs the shipped receipt model, or one exported from the `field_extraction` task.
+
+    `date_order` settles a date such as 03/04/2026 where the receipt itself does not.
+    """
 
     def __init__(
         self,
         model: str | os.PathLike[str] | Model | None = None,
         device: Device = "auto",
         threads: int | None = None,
+        *,
+        date_order: DateOrder | None = None,
     ) -> None:
         model = SHIPPED_MODEL if model is None else model
         self.model = model if isinstance(model, Model) else Model(model, device, threads)
@@ -45,17 +57,32 @@ class Extractor:
             raise ValueError(
                 f"{self.model.path}: a gnnserve model, but not one that reads receipts"
             )
-        if metadata.details["feature_version"] > FEATURE_VERSION:
+        self._version = metadata.details["feature_version"]
+        if self._version > FEATURE_VERSION:
             raise ValueError(f"{self.model.path}: its receipt features need a newer gnnserve")
         self.fields = metadata.details["fields"]
+        self.date_order: DateOrder | None = checked_order(date_order)
+        self._calibration = metadata.details.get("calibration")
 
-    def extract(self, source: str | os.PathLike[str] | Mapping[str, Any] | Document) -> Receipt:
-        """Read a file, a parsed JSON document or a `Document`. Bad input raises `ValueError`."""
-        if isinstance(source, str | os.PathLike):
-            source = read_document(Path(source))
-        document = source if isinstance(source, Document) else parse_document(source)
-        layout = lay_out(document)
+    def extract(self, source: Source, *, date_order: DateOrder | None = None) -> Receipt:
+        """The fields of whatever `read` takes. Bad input raises `ValueError`."""
+        order, document = checked_order(date_order) or self.date_order, self.read(source)
+        layout = layout_for(document, self._version)
         if layout is None:
             return Receipt(document.id, dict.fromkeys(self.fields))
-        (scores,) = self.model.run(encode(layout)).values()
-        return Receipt(document.id, decode(layout, scores, self.fields))
+        (scores,) = self.model.run(encode(layout, self._version)).values()
+        return Receipt(document.id, decode(layout, scores, self.fields, self._calibration, order))
+
+    def read(self, source: Source, name: str = "bytes") -> Document:
+        """The text boxes of a file, of a file's bytes under a `name`, or of parsed JSON."""
+        if isinstance(source, str | os.PathLike):
+            return read_document(Path(source), lambda: self._ocr)
+        if isinstance(source, bytes):
+            return parse_file(source, name, lambda: self._ocr)
+        return source if isinstance(source, Document) else parse_document(source)
+
+    @cached_property
+    def _ocr(self) -> "Ocr":
+        from .ocr import Ocr  # It takes a second to load, and text needs none of it.
+
+        return Ocr(self.model.device, self.model.threads)

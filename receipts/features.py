@@ -1,7 +1,8 @@
 """Turns a layout into the model's inputs. Training and serving both use this one copy.
 
-Stored models depend on every number here, so any change needs a new `FEATURE_VERSION`, with this
-one kept beside it.
+Stored models depend on every number here, so any change needs a new `FEATURE_VERSION`, with the
+older ones kept beside it. Version 2 joins words into segments, reads every currency sign as one,
+and adds the columns of `evidence.py`.
 """
 
 import re
@@ -13,10 +14,12 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from .layout import Layout
+from . import evidence
+from .boxes import Document
+from .layout import Layout, lay_out
 
-FEATURE_VERSION = 1
-NODE_FEATURES = 20
+FEATURE_VERSION = 2
+NODE_FEATURES = 20  # In version 1.
 EDGE_FEATURES = 12
 NEIGHBOURS = 8
 
@@ -25,23 +28,37 @@ _SYMBOLS = [chr(point) for point in range(32, 127) if not chr(point).islower()]
 _CODES = {symbol: code for code, symbol in enumerate(_SYMBOLS, 3)}
 ALPHABET = len(_CODES) + 3
 
+_ONE_SIGN = str.maketrans("€£¥₹\N{RIGHT SINGLE QUOTATION MARK}", "$$$$'")
 _WINDOW = 24
+_PAIRS = np.array(np.triu_indices(4, 1))
 _AMOUNT = re.compile(r"(?<![\d.,])(\d{1,3}(?:[.,]\d{3}){1,2}|\d{1,7})[.,](\d\d)(?![.,]?\d)")
 
 Inputs = dict[str, NDArray]
 Floats = NDArray[np.float64]
 
 
-def encode(layout: Layout) -> Inputs:
+def layout_for(document: Document, version: int) -> Layout | None:
+    """The layout that models of this feature version were trained on."""
+    return lay_out(document, join=version > 1)
+
+
+def node_features(version: int) -> int:
+    return NODE_FEATURES + (evidence.COLUMNS if version > 1 else 0)
+
+
+def encode(layout: Layout, version: int = 1) -> Inputs:
     """The model's inputs for one document, by name."""
-    cents = np.array([_cents(box.text) for box in layout.boxes], dtype=np.int64)
+    cents, text, more = np.array([_cents(box.text) for box in layout.boxes]), layout.text, []
+    if version > 1:
+        cents, text = evidence.with_round_amounts(layout, cents), text.translate(_ONE_SIGN)
+        more = evidence.columns(layout, cents)
     edge_index = _edges(layout)
     return {
-        "x": np.stack([*_geometry(layout), *_amounts(cents)], axis=1, dtype=np.float32),
+        "x": np.stack([*_geometry(layout), *_amounts(cents), *more], axis=1, dtype=np.float32),
         "edge_index": edge_index,
         "edge_attr": np.stack(_relations(layout, cents, edge_index), axis=1, dtype=np.float32),
         "batch": np.zeros(len(layout.boxes), dtype=np.int64),
-        "characters": _characters(layout),
+        "characters": _characters(layout, text),
         "character_box": layout.character_box,
     }
 
@@ -60,13 +77,13 @@ def concatenate(documents: Sequence[Inputs]) -> Inputs:
 
 
 @lru_cache(maxsize=4096)
-def _code(character: str) -> int:
+def character_code(character: str) -> int:
     """Letter case and accents are dropped."""
     return _CODES.get(unicodedata.normalize("NFKD", character)[0].upper()[0], UNKNOWN)
 
 
-def _characters(layout: Layout) -> NDArray[np.int64]:
-    codes = np.fromiter(map(_code, layout.text), dtype=np.int64, count=len(layout.text))
+def _characters(layout: Layout, text: str) -> NDArray[np.int64]:
+    codes = np.fromiter(map(character_code, text), dtype=np.int64, count=len(text))
     ends = np.cumsum(np.bincount(layout.character_box)) - 1
     codes[ends] = np.where(np.diff(layout.line, append=-1) != 0, END_OF_LINE, END_OF_BOX)
     return codes
@@ -113,10 +130,9 @@ def _amounts(cents: NDArray[np.int64]) -> list[NDArray]:
     # Row i holds the four amounts before amount i, itself, and the four after.
     near = np.pad(amounts, 4)[np.arange(len(amounts))[:, None] + np.arange(9)]
     is_sum, is_difference = np.zeros((2, len(cents)), dtype=bool)
-    for first, second in zip(*np.triu_indices(4, 1), strict=True):
-        a, b, cash, change = near[:, [first, second, 5 + first, 5 + second]].T
-        is_sum[cents >= 0] |= (a > 0) & (b > 0) & (a + b == amounts)
-        is_difference[cents >= 0] |= (cash > 0) & (cash - change == amounts)
+    a, b, cash, change = near.T[np.concatenate([_PAIRS, _PAIRS + 5])]
+    is_sum[cents >= 0] = ((a > 0) & (b > 0) & (a + b == amounts)).any(0)
+    is_difference[cents >= 0] = ((cash > 0) & (cash - change == amounts)).any(0)
     return [
         paid,
         cents == 0,

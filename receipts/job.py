@@ -1,13 +1,17 @@
 """What `gnnserve extract` does with a list of files."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from ..graphs.readers import display_name, expand
+from ..graphs.readers import STDIN, display_name, expand
 from ..runtime.jobs.formats import JsonLines
-from .document import DOCUMENT_SUFFIXES
+from .document import DOCUMENT_SUFFIXES, read_bytes
 from .extractor import Extractor, Receipt
+
+_DRAWN = ".fields.png"
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,9 +26,23 @@ class ReceiptAnswer:
 
 
 class ReceiptJob:
-    def __init__(self, extractor: Extractor, inputs: Sequence[str]) -> None:
-        self.extractor, self.paths = extractor, expand(inputs, DOCUMENT_SUFFIXES)
-        self._read = 0
+    """With `drawings`, each receipt is also saved in that folder with its fields outlined."""
+
+    def __init__(
+        self, extractor: Extractor, inputs: Sequence[str], drawings: Path | None = None
+    ) -> None:
+        self.extractor, self._drawings, self._read = extractor, drawings, 0
+        self.paths = [
+            path
+            for path in expand(inputs, DOCUMENT_SUFFIXES)
+            # An earlier run may have drawn into the very folder that is read.
+            if not path.name.endswith(_DRAWN) or str(path) in inputs
+        ]
+        if not self.paths:
+            raise ValueError(f"found nothing to read but drawings, whose names end in {_DRAWN}")
+        if drawings is not None:
+            drawings.mkdir(parents=True, exist_ok=True)
+            self._root = os.path.commonpath([path.parent.resolve() for path in self.paths])
 
     def share_read(self) -> float:
         return self._read / len(self.paths)
@@ -34,9 +52,22 @@ class ReceiptJob:
         for path in self.paths[skip:]:
             self._read += 1
             try:
-                yield [ReceiptAnswer(self.extractor.extract(path))]
+                yield [ReceiptAnswer(self._extract(path))]
             except ValueError as error:
                 yield [ReceiptAnswer(Receipt(display_name(path), {}), str(error))]
+
+    def _extract(self, path: Path) -> Receipt:
+        document = self.extractor.read(data := read_bytes(path), display_name(path))
+        receipt = self.extractor.extract(document)
+        if self._drawings is not None:
+            from .drawing import draw
+
+            # The inputs' own folders and suffixes keep any two drawings apart.
+            folder = self._drawings / path.parent.resolve().relative_to(self._root)
+            folder.mkdir(parents=True, exist_ok=True)
+            name = "stdin" if path == STDIN else path.name
+            draw(data, document, receipt).save(folder / f"{name}{_DRAWN}", compress_level=3)
+        return receipt
 
     def output(self, suffix: str) -> JsonLines:
         if suffix == ".jsonl":

@@ -7,7 +7,8 @@ from statistics import median
 import numpy as np
 from numpy.typing import NDArray
 
-from .document import Box, Document
+from .boxes import Box, Document
+from .segments import join_words
 
 # Positions snap to this many steps per text height, so that a scaled copy ties exactly where the
 # original does. The offset keeps whole-pixel ratios away from the rounding boundary.
@@ -22,7 +23,8 @@ _LINE_MEMORY = 16
 class Layout:
     """The boxes that hold text, in reading order, and that text as one string.
 
-    A space follows each box in `text` and belongs to it.
+    A space follows each box in `text` and belongs to it. Where words were joined, `boxes` are the
+    segments, and `words` are the document's own boxes.
     """
 
     boxes: list[Box]
@@ -30,29 +32,39 @@ class Layout:
     line: NDArray[np.int64]  # [N]
     text: str
     character_box: NDArray[np.int64]  # [len(text)]
+    words: list[Box]
+    character_word: NDArray[np.int64]  # [len(text)]
 
     def boxes_of(self, start: int, stop: int) -> list[Box]:
-        """The boxes that `text[start:stop]` lies in."""
-        return self.boxes[self.character_box[start] : self.character_box[stop - 1] + 1]
+        """The document's boxes that `text[start:stop]` lies in."""
+        return self.words[self.character_word[start] : self.character_word[stop - 1] + 1]
+
+    def line_of(self, place: int) -> str:
+        """The text of the whole line that `text[place]` is on."""
+        line = self.line[self.character_box[place]]
+        first, stop = np.searchsorted(self.line, [line, line + 1])
+        return " ".join(box.text for box in self.boxes[first:stop])
 
 
-def lay_out(document: Document) -> Layout | None:
-    """The layout, or `None` if no box holds any text."""
-    tidied = (Box(_tidy(box.text), box.corners, box.page) for box in document.boxes)
-    boxes = sorted((box for box in tidied if box.text), key=lambda box: (box.text, box.corners))
-    if not boxes:
+def lay_out(document: Document, join: bool = False) -> Layout | None:
+    """The layout, or `None` if no box holds any text. `join` makes segments of words first."""
+    tidied = (Box(_tidy(b.text), b.corners, b.page, b.upright, b.doubt) for b in document.boxes)
+    given = sorted((box for box in tidied if box.text), key=lambda box: (box.text, box.corners))
+    if not given:
         return None
-    corners = _in_text_heights(boxes)
+    segments = join_words(given) if join else [(box, [box]) for box in given]
+    segments.sort(key=lambda segment: segment[0].text)
+    corners = _in_text_heights([box for box, _ in segments])
     line = _lines(corners)
     order = np.lexsort((corners[:, 1], corners[:, 0], line))
-    boxes = [boxes[at] for at in order]
-    return Layout(
-        boxes,
-        corners[order],
-        line[order],
-        "".join(box.text + " " for box in boxes),
-        np.repeat(np.arange(len(boxes)), [len(box.text) + 1 for box in boxes]),
-    )
+    boxes = [segments[at][0] for at in order]
+    words = [word for at in order for word in segments[at][1]]
+    text = "".join(box.text + " " for box in boxes)
+    return Layout(boxes, corners[order], line[order], text, _owners(boxes), words, _owners(words))
+
+
+def _owners(boxes: list[Box]) -> NDArray[np.int64]:
+    return np.repeat(np.arange(len(boxes)), [len(box.text) + 1 for box in boxes])
 
 
 def _tidy(text: str) -> str:
@@ -60,7 +72,7 @@ def _tidy(text: str) -> str:
 
 
 def _in_text_heights(boxes: list[Box]) -> NDArray[np.float64]:
-    corners = np.array([box.corners for box in boxes], dtype=np.float64)
+    corners = np.array([box.upright or box.corners for box in boxes], dtype=np.float64)
     heights = corners[:, 3] - corners[:, 1]
     unit = (
         median(heights[heights > 0].tolist())

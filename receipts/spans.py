@@ -13,11 +13,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .confidence import Calibration, confidence
+from .dates import DateOrder
 from .layout import Layout
-from .values import Kind, normalised, typed
+from .values import Kind, is_readable, normalised, typed
 
 _CANDIDATES = 12
 _NEGLIGIBLE = 1e-4
+_RIVAL = 0.1  # A date or amount that can be read beats one that cannot, at these odds or better.
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +33,7 @@ class Field:
     confidence: float
     boxes: list[tuple[float, float, float, float]]
     pages: list[int]
-    ambiguous: bool | None = None  # Dates: day and month could be swapped.
+    ambiguous: bool | None = None  # Dates: the order of day and month is a guess.
     currency: str | None = None  # Amounts: the ISO 4217 code, where the receipt prints one.
 
     def to_json(self) -> dict[str, Any]:
@@ -45,11 +48,46 @@ class Field:
         }
 
 
-def decode(layout: Layout, scores: NDArray, kinds: Mapping[str, Kind]) -> dict[str, Field | None]:
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """The span that a field is read from, with the two things that its confidence rests on."""
+
+    start: int
+    stop: int
+    chance: float
+    doubt: float
+
+
+def decode(
+    layout: Layout,
+    scores: NDArray,
+    kinds: Mapping[str, Kind],
+    calibration: Calibration | None = None,
+    date_order: DateOrder | None = None,
+) -> dict[str, Field | None]:
     """Each field's likeliest answer, from `scores [characters, fields, 3]`."""
-    blank = np.array([character == " " for character in layout.text])
+    page = "\n".join(box.text for box in layout.boxes)
+
+    def field(name: str, choice: Choice) -> Field:
+        text = layout.text[choice.start : choice.stop]
+        boxes = layout.boxes_of(choice.start, choice.stop)
+        weights = (calibration or {}).get(name)
+        return Field(
+            kind=kinds[name],
+            text=text,
+            confidence=round(confidence(weights, choice.chance, choice.doubt), 4),
+            boxes=[box.corners for box in boxes],
+            pages=[box.page for box in boxes],
+            **typed(kinds[name], text, layout.line_of(choice.start), page, date_order),
+        )
+
+    return {name: it and field(name, it) for name, it in choose(layout, scores, kinds).items()}
+
+
+def choose(layout: Layout, scores: NDArray, kinds: Mapping[str, Kind]) -> dict[str, Choice | None]:
+    blank = np.frombuffer(layout.text.encode("utf-32-le", "surrogatepass"), np.uint32) == ord(" ")
     return {
-        name: _best_field(layout, kind, *likely_spans(scores[:, column], blank))
+        name: _best_choice(layout, kind, *likely_spans(scores[:, column], blank))
         for column, (name, kind) in enumerate(kinds.items())
     }
 
@@ -79,25 +117,19 @@ def likely_spans(
     return sorted(spans, reverse=True), float(np.exp(-total))
 
 
-def _best_field(
+def _best_choice(
     layout: Layout, kind: Kind, spans: list[tuple[float, int, int]], absent: float
-) -> Field | None:
+) -> Choice | None:
     """Spans that say the same pool their probability: a total is often printed three times."""
     readings = defaultdict(list)
     for span in spans:
         readings[normalised(kind, layout.text[span[1] : span[2]])].append(span)
-    best = max(readings.values(), key=lambda same: sum(span[0] for span in same), default=[])
-    confidence = sum(span[0] for span in best)
-    if confidence <= absent:
+    pooled = sorted((sum(s[0] for s in same), *same[0][1:]) for same in readings.values())[::-1]
+    if not pooled or pooled[0][0] <= absent:
         return None
-    _, start, stop = best[0]
-    text, boxes = layout.text[start:stop], layout.boxes_of(start, stop)
-    line = np.flatnonzero(layout.line == layout.line[layout.character_box[start]])
-    return Field(
-        kind=kind,
-        text=text,
-        confidence=round(min(confidence, 1.0), 4),
-        boxes=[box.corners for box in boxes],
-        pages=[box.page for box in boxes],
-        **typed(kind, text, " ".join(layout.boxes[at].text for at in line)),
-    )
+    rivals = (span for span in pooled if span[0] > _RIVAL * pooled[0][0])
+    readable = (span for span in rivals if is_readable(kind, layout.text[span[1] : span[2]]))
+    chance, start, stop = next(readable, pooled[0])
+    boxes = layout.boxes_of(start, stop)
+    share = min((stop - start) / sum(len(box.text) for box in boxes), 1)
+    return Choice(start, stop, min(chance, 1.0), share * sum(box.doubt for box in boxes))

@@ -2,9 +2,13 @@
 
 import ctypes
 import sys
+from collections.abc import Mapping, Sequence
 from functools import cache
+from typing import Any
 
+import numpy as np
 import onnxruntime
+from numpy.typing import NDArray
 
 PROVIDER = "CUDAExecutionProvider"
 # TF32 would cost three digits, and with them the match with the CPU and with torch.
@@ -29,3 +33,18 @@ def obstacle() -> str | None:
     if code := driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(devices)):
         return f"the NVIDIA driver finds no usable GPU (CUDA error {code})"
     return None if devices.value else "the NVIDIA driver finds no GPU"
+
+
+def run_bound(
+    session: Any, inputs: Mapping[str, NDArray], names: Sequence[str], device: str
+) -> list[NDArray]:
+    """Runs with I/O binding: outputs are made on the device, and come back together at the end."""
+    binding = session.io_binding()
+    # onnxruntime keeps no reference to a bound array, so this list has to.
+    arrays = [np.require(inputs[given.name], requirements="C") for given in session.get_inputs()]
+    for given, array in zip(session.get_inputs(), arrays, strict=True):
+        binding.bind_cpu_input(given.name, array)
+    for name in names:
+        binding.bind_output(name, device)
+    session.run_with_iobinding(binding)
+    return binding.copy_outputs_to_cpu()

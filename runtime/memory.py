@@ -8,6 +8,7 @@ from ..graphs.schema import EDGES, NODES, PAIRS, Arrays
 from .metadata import Metadata
 
 _SMALL = 2**28
+_KERNEL_BYTES = 28  # For each edge: its sorted source and place, and a norm's four statistics.
 _BODY_TEMPORARIES = 3  # Tensors as wide as the widest row that a standard-op body holds at once.
 
 
@@ -16,6 +17,7 @@ def bytes_needed(metadata: Metadata, arrays: Arrays, with_kernels: bool) -> int:
     counts = {NODES: len(arrays["x"]), EDGES: arrays["edge_index"].shape[1]}
     counts[PAIRS] = arrays["pairs"].shape[1] if "pairs" in arrays else 0
     needed = sum(size * counts.get(axis, 1) for axis, size in metadata.live_bytes.items())
+    needed += _KERNEL_BYTES * counts[EDGES]
     if not with_kernels and metadata.ops:
         needed += _BODY_TEMPORARIES * 4 * metadata.widest_row * max(counts.values())
     return needed

@@ -21,8 +21,10 @@ class Model:
     def __init__(
         self, path: str | os.PathLike[str], device: Device = "auto", threads: int | None = None
     ) -> None:
-        self.path = Path(path)
+        self.path, self.threads = Path(path), threads
         self._session = open_session(path, device, threads)
+        about = self.path.stat()
+        self.stamp = about.st_size, about.st_mtime_ns, about.st_ino
         try:
             self.metadata = Metadata.read(self._session.get_modelmeta().custom_metadata_map)
         except ValueError as error:
@@ -38,6 +40,8 @@ class Model:
         """The outputs `names`, or all, for inputs whose shapes and indices have been checked."""
         schema = self.metadata.schema
         for name, spec in schema.inputs.items():
+            if inputs[name].size <= self.most_rows:
+                continue
             for axis, size in zip(spec.shape, inputs[name].shape, strict=True):
                 if size > self.most_rows and isinstance(axis, str):
                     raise TooLargeError(
@@ -46,7 +50,10 @@ class Model:
                     )
         names = list(schema.outputs if names is None else names)
         try:
-            outputs = cast(list[NDArray], self._session.run(names, inputs))
+            if self.device == "cuda":
+                outputs = cuda.run_bound(self._session, inputs, names, self.device)
+            else:
+                outputs = cast(list[NDArray], self._session.run(names, inputs))
         except Exception as error:  # onnxruntime's errors share no narrower class.
             raise ValueError(f"the model failed: {explain(error)}") from None
         return dict(zip(names, outputs, strict=True))

@@ -1,13 +1,16 @@
 """Graphs in, results out."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from typing import Any
+from typing import Any, TypeVar
 
 from ..graphs import Batch, Graph
 from ..graphs.conversion import as_graph, is_one_graph
-from ..graphs.schema import Arrays
+from ..graphs.ready import Ready
+from ..graphs.schema import EDGES, Arrays
+from .lanes import Lanes
 from .memory import bytes_needed, check_memory
 from .model import Model
 from .results import Interpreter, Result
@@ -15,6 +18,10 @@ from .session import Device
 
 # Nodes and edges in one run: on a CPU few enough to stay in cache, on a GPU enough to fill it.
 _BATCH_ROWS = {"cpu": 4096, "cuda": 2**21}
+_LIGHT_EDGE = 128  # Bytes. A model that keeps no state for each edge fits four times the rows.
+_MOST_LANE_ROWS = 2**16  # Threads can share a larger graph, and memory is checked for one.
+
+T = TypeVar("T")
 
 
 def rows_of(arrays: Arrays) -> int:
@@ -42,7 +49,10 @@ class Predictor:
                 "not have: run it with open_session, or export it with PyG's names"
             )
         self.interpreter = Interpreter(self.model.metadata)
-        self.batch_rows = min(_BATCH_ROWS[self.model.device], self.model.most_rows)
+        self._ready, self._lanes = Ready(self.schema), Lanes(self.model)
+        heavy = self.model.metadata.live_bytes.get(EDGES, 0) > _LIGHT_EDGE
+        rows = _BATCH_ROWS[self.model.device] * (1 if heavy or self.model.kernels == "off" else 4)
+        self.batch_rows = min(rows, self.model.most_rows)
 
     @property
     def classes(self) -> list[Any]:
@@ -54,8 +64,10 @@ class Predictor:
 
         Graphs may also be PyG `Data`, NetworkX graphs, or mappings with PyG's keys.
         """
-        self.interpreter.wanted(embeddings)
-        given: Any = [graphs] if is_one_graph(graphs) else graphs
+        names = self.interpreter.wanted(embeddings)
+        given: Any = graphs if type(graphs) is list or not is_one_graph(graphs) else [graphs]
+        if isinstance(given, list) and (quick := self._predict_ready(given, names)):
+            return quick
         ids, checked = [], []
         for value in given:
             ids.append(None)
@@ -76,8 +88,7 @@ class Predictor:
     def check(self, graph: Graph) -> Arrays:
         """The graph as the model's arrays, or a `ValueError` with the place and the cause."""
         arrays = self.schema.check(graph)
-        if rows_of(arrays) > self.batch_rows and self.model.device == "cpu":
-            check_memory(bytes_needed(self.model.metadata, arrays, self.model.kernels != "off"))
+        self._check_memory(arrays)
         return arrays
 
     def answer(
@@ -85,7 +96,7 @@ class Predictor:
     ) -> list[Result | ValueError]:
         """Results for checked graphs. If a batch fails, only the graph at fault gets the error."""
         names = self.interpreter.wanted(embeddings)
-        return [result for group in self._fill(graphs) for result in self._run(group, names)]
+        return self._each_group(graphs, lambda model, group: self._run(model, group, names))
 
     def start(
         self, graphs: Sequence[Arrays], embeddings: bool, executor: Executor
@@ -95,7 +106,7 @@ class Predictor:
         All Python stays on the caller's thread, so the model's never waits long for the GIL.
         """
         names, started = self.interpreter.wanted(embeddings), []
-        for group in self._fill(graphs):
+        for group in self._fill(graphs, map(rows_of, graphs), self.batch_rows):
             batch = Batch(group, self.schema)
             started.append((group, batch, executor.submit(self.model.run, batch.inputs, names)))
         return lambda: [
@@ -104,9 +115,50 @@ class Predictor:
             for result in self._finish(group, batch, future.result, names)
         ]
 
-    def _run(self, graphs: Sequence[Arrays], names: list[str]) -> Sequence[Result | ValueError]:
+    def _predict_ready(self, graphs: list[Any], names: list[str]) -> list[Result] | None:
+        """At any fault this gives up, and leaves it to the careful way to name it."""
+
+        def run(model: Model, group: Sequence[Arrays]) -> list[Result]:
+            self._check_memory(group[0])
+            if not (batch := Batch(group, self.schema)).is_sound():
+                raise ValueError
+            return self.interpreter.results(batch, model.run(batch.inputs, names))
+
+        try:
+            results = self._each_group(self._ready.arrays(graphs) or (), run)
+        except ValueError:
+            return None
+        for result, graph in zip(results, graphs, strict=False):
+            result.id = graph.id
+        return results
+
+    def _each_group(
+        self, graphs: Sequence[Arrays], run: Callable[[Model, Sequence[Arrays]], Sequence[T]]
+    ) -> list[T]:
+        """Small graphs are shared out evenly among the lanes. A large one takes every thread."""
+        lanes, budget = self._lanes.count, self.batch_rows
+        if len(graphs) == 1:
+            return list(run(self.model, graphs))
+        sizes = [*map(rows_of, graphs)]
+        total, largest = sum(sizes), max(sizes, default=0)
+        # Less than two batches would be done before another thread is awake.
+        if lanes == 1 or total < 2 * budget or largest > min(total / lanes, _MOST_LANE_ROWS):
+            return [
+                r for group in self._fill(graphs, sizes, budget) for r in run(self.model, group)
+            ]
+        parts = lanes * math.ceil(total / lanes / budget)
+        groups = list(self._fill(graphs, sizes, total / parts + largest - 1))
+        return [result for results in self._lanes.map(run, groups) for result in results]
+
+    def _check_memory(self, arrays: Arrays) -> None:
+        if rows_of(arrays) > self.batch_rows and self.model.device == "cpu":
+            check_memory(bytes_needed(self.model.metadata, arrays, self.model.kernels != "off"))
+
+    def _run(
+        self, model: Model, graphs: Sequence[Arrays], names: list[str]
+    ) -> Sequence[Result | ValueError]:
         batch = Batch(graphs, self.schema)
-        return self._finish(graphs, batch, lambda: self.model.run(batch.inputs, names), names)
+        return self._finish(graphs, batch, lambda: model.run(batch.inputs, names), names)
 
     def _finish(
         self,
@@ -121,14 +173,17 @@ class Predictor:
             if len(graphs) == 1:
                 return [error]
         half = len(graphs) // 2
-        return [*self._run(graphs[:half], names), *self._run(graphs[half:], names)]
+        return [
+            r for part in (graphs[:half], graphs[half:]) for r in self._run(self.model, part, names)
+        ]
 
-    def _fill(self, graphs: Sequence[Arrays]) -> Iterator[Sequence[Arrays]]:
+    def _fill(
+        self, graphs: Sequence[Arrays], sizes: Iterable[int], budget: float
+    ) -> Iterator[Sequence[Arrays]]:
         """Runs of graphs that fit the budget. A larger graph goes alone, and whole."""
-        budget = self.batch_rows if self.model.metadata.mergeable else 0
+        budget = budget if self.model.metadata.mergeable else 0
         start = rows = 0
-        for at, graph in enumerate(graphs):
-            size = rows_of(graph)
+        for at, size in enumerate(sizes):
             if rows + size > budget and at > start:
                 yield graphs[start:at]
                 start, rows = at, 0

@@ -37,7 +37,7 @@ class Admission:
             raise Refusal(415, "send the body uncompressed")
         self._check_size(int(request.headers.get("content-length", 0)))
         if self._requests >= self._limits.queue:
-            raise await self._busy(f"{self._limits.queue} requests are waiting already")
+            raise await self.busy(f"{self._limits.queue} requests are waiting already")
         chunks, size = [], 0
         self._requests += 1
         metrics.QUEUE.inc()
@@ -47,7 +47,7 @@ class Admission:
                     async for chunk in request.stream():
                         self._check_size(size + len(chunk))
                         if self._bytes + len(chunk) > _BODIES_IN_MEMORY * self._most_bytes:
-                            raise await self._busy("too many large requests are waiting already")
+                            raise await self.busy("too many large requests are waiting already")
                         chunks.append(chunk)
                         size, self._bytes = size + len(chunk), self._bytes + len(chunk)
             except TimeoutError:
@@ -72,6 +72,6 @@ class Admission:
             message = f"the body is past the limit of {self._limits.body_mb} MB"
             raise Refusal(413, message)
 
-    async def _busy(self, cause: str) -> Refusal:
+    async def busy(self, cause: str) -> Refusal:
         await asyncio.sleep(_BUSY_SECONDS)
         return Refusal(503, f"the server is busy: {cause}", {"Retry-After": "1"})

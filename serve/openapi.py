@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from importlib.metadata import version
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from ..graphs import Schema, TensorSpec
 from ..graphs.schema import GRAPHS, NODE_INDICES, NODES, STRUCTURE
+from ..receipts.dates import DateOrder
 from ..runtime import Predictor
 from .catalogue import Catalogue
 from .examples import RECEIPT, example_graph
@@ -112,13 +113,28 @@ def _receipts(catalogue: Catalogue) -> Json:
     field = _object(parts | {"ambiguous": {"type": "boolean"}, "currency": text}, *parts)
     names = catalogue.extractor.fields
     fields = _object(dict.fromkeys(names, field | {"type": ["object", "null"]}), *names)
+    pictures = _array(_object({"page": page, "size": _array(_NUMBER, 2), "url": _STRING}))
+    engines = {"type": ["object", "array"], "description": "Textract's or Google Vision's output."}
     operation = _operation(
-        "Read a receipt's fields",
-        _object({"id": _ID, "fields": fields, "boxes": boxes}, "id", "fields"),
-        _object({"id": _ID, "boxes": boxes}, "boxes"),
+        "Read a receipt's fields from a picture, a PDF or OCR output",
+        _object(
+            {"id": _ID, "fields": fields, "boxes": boxes, "pictures": pictures}, "id", "fields"
+        ),
+        {"anyOf": [_object({"id": _ID, "boxes": boxes}, "boxes"), engines]},
         RECEIPT,
         {"name": "boxes", "description": "Also return every box of the document."},
     )
+    queries = {
+        "pictures": ("Also return each page of a picture or PDF as a JPEG.", {"type": "boolean"}),
+        "date_order": (
+            "For a date that the receipt does not settle.",
+            {"enum": get_args(DateOrder)},
+        ),
+    }
+    for name, (about, schema) in queries.items():
+        operation["parameters"].append(
+            {"name": name, "in": "query", "description": about, "schema": schema}
+        )
     upload = _object({"file": {"type": "string", "format": "binary"}}, "file")
     operation["requestBody"]["content"]["multipart/form-data"] = {"schema": upload}
     return operation

@@ -17,15 +17,15 @@ from starlette.routing import compile_path
 from starlette.types import Receive, Scope, Send
 
 from ..graphs.json_text import to_json
-from ..receipts import Document
-from ..receipts.document import parse_document, parse_file
+from ..receipts.dates import checked_order
+from ..receipts.document import parse_document, scan_kind
 from . import metrics, open_inference
 from .admission import Admission
-from .batching import Batcher
 from .catalogue import Catalogue
 from .examples import RECEIPT
 from .graph_models import GraphModel
 from .openapi import bentoml_schema, openapi
+from .receipt_reading import Question, ReceiptReader
 from .refusals import Refusal
 from .settings import Limits
 
@@ -46,8 +46,9 @@ class Api:
     def __init__(self, catalogue: Catalogue, limits: Limits, key: str) -> None:
         self._key, self._admission = key.encode(), Admission(limits)
         self._models = {n: GraphModel(n, p, limits) for n, p in catalogue.predictors.items()}
-        read = catalogue.extractor.extract
-        self._receipts = Batcher(catalogue.extractor_name, lambda batch: [*map(read, batch)], 0)
+        self._receipts = ReceiptReader(
+            catalogue.extractor_name, catalogue.extractor, self._admission, limits
+        )
 
         about = {"name": "gnnserve", "version": version("gnnserve")}
         public: dict[str, Handler] = {
@@ -175,14 +176,17 @@ class Api:
         return _json({"name": self._model(request).name, "ready": True})
 
     async def _read_receipt(self, request: Request) -> Response:
+        order = checked_order(request.query_params.get("date_order"))
+        extras = _flag(request, "boxes"), _flag(request, "pictures")
         async with self._admission.body(request) as body:
+            source, name = body, "file"
             if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-                document = await _sized(len(body), parse_file, *await _upload(request, body))
-            else:
+                source, name = await _upload(request, body)
+            elif not scan_kind(body):
                 record = await _sized(len(body), self._admission.parse, body)
-                document = await _sized(len(body), parse_document, record)
-            (receipt,) = await _while_wanted(request, self._receipts.submit([document], 1))
-        return _json(receipt.to_json() | (_boxes(document) if _flag(request, "boxes") else {}))
+                source = await _sized(len(body), parse_document, record)
+            question = Question(source, name, order, *extras)
+            return _json(await _while_wanted(request, self._receipts.answer(question)))
 
 
 async def _sized(size: int, work: Callable[..., T], *arguments: Any) -> T:
@@ -217,10 +221,6 @@ async def _upload(request: Request, body: bytes) -> tuple[bytes, str]:
         return await file.read(), file.filename or "file"
     finally:
         await form.close()
-
-
-def _boxes(document: Document) -> dict[str, Any]:
-    return {"boxes": [{"text": b.text, "box": b.corners, "page": b.page} for b in document.boxes]}
 
 
 def _flag(request: Request, name: str) -> bool:

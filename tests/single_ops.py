@@ -49,8 +49,10 @@ def run(name, inputs, path, threads=1):
     return session(name, path, threads).run(None, feed)
 
 
-def make_inputs(name, random, nodes, edges, width):
+def make_inputs(name, random, nodes, edges, width, by_target=False):
     edge_index, batch = dense.random_graphs(random, nodes, edges)
+    if by_target:
+        edge_index = np.ascontiguousarray(edge_index[:, np.argsort(edge_index[1])])
     (source, target), n, e = edge_index, len(batch), edge_index.shape[1]
 
     def floats(rows, columns=width):
@@ -58,8 +60,34 @@ def make_inputs(name, random, nodes, edges, width):
 
     if name.startswith("Segment"):
         return [floats(e), target, n]
+    heads = int(random.choice([h for h in range(1, width + 1) if width % h == 0]))
+    slope, finish = np.float32([[0.2]]), floats(2)
+    finish[1, ::2] = -np.inf
+    offset = np.where(np.arange(e) % 3 == 2, -50, 0).astype(np.float32)[:, None]
+    finished = {
+        "ScaledNeighbourSum": lambda: [floats(n, 1), floats(n, 1)],
+        "AttentionSum": lambda: [3 * floats(e, heads)],
+        "SourceAttentionSum": lambda: [floats(n, heads), offset],
+        "AdditiveAttentionSum": lambda: [floats(n, heads), floats(n, heads), slope],
+        "DynamicAttentionSum": lambda: [floats(n), floats(heads, width // heads), slope],
+    }
+    if name in finished:
+        return [floats(n), source, target, n, *finished[name](), finish]
+    depth = int(random.choice([2, 7, 20]))
+    gated = [floats(n, 4 * width), floats(e, depth), floats(depth) / 2, edge_index]
+    others = {
+        "Linear": [floats(n, depth), floats(depth, 4 * width), floats(1, 4 * width)],
+        "LinearRelu": [floats(n, depth), floats(depth), floats(1)],
+        "AdaptiveElu": [floats(n), floats(n, heads)],
+        "LogSigmoid": [8 * floats(n)],
+        "SortEdges": [source, target, n],
+        "WithSelfLoops": [edge_index, n],
+        "GatedNodes": gated,
+        "GatedLayer": [*gated, batch, len(nodes), floats(5), floats(e)],
+    }
+    if name in others:
+        return others[name]
     if "Neighbour" in name:
-        heads = random.choice([h for h in range(1, width + 1) if width % h == 0])
         return [floats(n), source, target, n, *([floats(e, heads)] if "Weighted" in name else [])]
     if name == "GatedAggregate":
         return [floats(n), floats(n), floats(n), floats(n), 3 * floats(e), edge_index]
@@ -70,7 +98,47 @@ def make_inputs(name, random, nodes, edges, width):
     return [floats(rows), edge_index, batch, len(nodes), floats(5), *residual]
 
 
+def attention_logits(name, x, source, target, given):
+    if name == "AttentionSum":
+        return given[0]
+    if name == "SourceAttentionSum":
+        return given[0][source] + given[1]
+    dynamic = name == "DynamicAttentionSum"
+    mixed = x[source] + given[0][target] if dynamic else given[0][source] + given[1][target]
+    mixed = np.where(mixed < 0, given[2] * mixed, mixed)
+    return (mixed.reshape(-1, *given[1].shape) * given[1]).sum(2) if dynamic else mixed
+
+
 def expected(name, inputs):
+    inputs = [v.astype(float) if np.ndim(v) and v.dtype == np.float32 else v for v in inputs]
+    if name in bodies.FINISHED_OPS:
+        x, source, target, count, *given, (bias, floor) = inputs
+        if name == "ScaledNeighbourSum":
+            weight = given[0][source] * given[1][target]
+        else:
+            logits = attention_logits(name, x, source, target, given)
+            weight = dense.segment("softmax", logits, target, count)
+        (total,) = expected("WeightedNeighbourSum", [x, source, target, count, weight])
+        return [np.maximum(total + bias, floor)]
+    if name.startswith("Linear"):
+        product = inputs[0] @ inputs[1] + inputs[2]
+        return [dense.relu(product) if name == "LinearRelu" else product]
+    if name == "AdaptiveElu":
+        x, logits = inputs
+        slope = 1 / (1 + np.exp(-logits.repeat(x.shape[1] // logits.shape[1], axis=1)))
+        return [np.where(x > 0, x, slope * np.expm1(x))]
+    if name == "LogSigmoid":
+        return [-np.logaddexp(0, -inputs[0])]
+    if name == "WithSelfLoops":
+        (source, target), loops = inputs[0], np.arange(inputs[1])
+        return [np.append(end[source != target], loops) for end in (source, target)]
+    if name in ("GatedNodes", "GatedLayer"):
+        maps, edge, weight, edge_index, *norm = inputs
+        own, at_target, at_source, message = np.hsplit(maps, 4)
+        nodes, edges = dense.gated_aggregate(
+            own, message, at_target, at_source, edge @ weight, edge_index
+        )
+        return [nodes, *(expected("EdgeAGNReluAdd", [edges, edge_index, *norm]) if norm else [])]
     if found := re.fullmatch(r"(\w+?)(Relu|Elu)Add", name):
         return [inputs[-1] + getattr(dense, found[2].lower())(*expected(found[1], inputs[:-1]))]
     if name.startswith("Segment"):

@@ -9,9 +9,9 @@ from datetime import date, timedelta
 from itertools import pairwise
 from random import Random
 
-from ..receipts.document import Box, Document
+from ..receipts.boxes import Box, Document
 from ..receipts.layout import lay_out
-from .datasets.sroie import Example
+from .datasets.examples import Example
 from .span_labels import find_spans
 
 _WORD = re.compile(r"[A-Z]{2,}")

@@ -1,16 +1,21 @@
 """Scores a run or an exported file on one split of a data set."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from ..graphs import Batch
 from ..receipts import Extractor
 from ..receipts.extractor import TASK as RECEIPTS
+from ..receipts.values import Kind
 from ..runtime.model import Model
 from ..runtime.session import Device
 from . import field_extraction
 from .datasets import SPLITS, open_data, sroie
-from .field_metrics import field_metrics
+from .datasets.documents import load_examples
+from .datasets.examples import Example
+from .field_metrics import Answers, field_metrics
 from .graph_data import Facts
 from .graph_metrics import graph_metrics
 from .graph_task import predict_all
@@ -46,9 +51,8 @@ def _evaluate_run(
 ) -> Evaluation:
     module = load_model(run).to(set_up_torch(device, threads))
     if run.recipe.task == RECEIPTS:
-        receipts, shops = _receipts(data, split)
-        found = field_extraction.extract_all(module, receipts)
-        return Evaluation(split, len(receipts), field_metrics(receipts, found, shops))
+        read = partial(field_extraction.extract_all, module, facts=run.facts)
+        return _evaluate_fields(read, run.facts["fields"], data, split)
     facts, origin = Facts.from_json(run.facts), run.recipe.data
     examples = facts.read(open_data(origin.source, data, origin.share, facts.schema)(split), split)
     outputs = predict_all(module, facts, examples)
@@ -60,10 +64,13 @@ def _evaluate_file(model: Model, data: Path | None, split: str) -> Evaluation:
     if task is None:
         raise ValueError(f"{model.path} was not trained by gnnserve, so it has no task to score")
     if task == RECEIPTS:
-        receipts, shops = _receipts(data, split)
-        extractor = Extractor(model)
-        found = [extractor.extract(receipt.document).fields for receipt in receipts]
-        return Evaluation(split, len(receipts), field_metrics(receipts, found, shops))
+        extract = Extractor(model).extract
+        return _evaluate_fields(
+            lambda examples: [extract(e.document).fields for e in examples],
+            details["fields"],
+            data,
+            split,
+        )
     facts = Facts(task, schema, details["output"], details["size"], details["classes"])
     origin = Data(**details["data"])
     examples = facts.read(open_data(origin.source, data, origin.share, facts.schema)(split), split)
@@ -72,9 +79,19 @@ def _evaluate_file(model: Model, data: Path | None, split: str) -> Evaluation:
     return Evaluation(split, len(examples), graph_metrics(facts, examples, outputs))
 
 
-def _receipts(data: Path | None, split: str) -> tuple[list[sroie.Example], set[str] | None]:
-    """The receipts, and the shops of the published training set if it is there to compare with."""
-    receipts = sroie.load_split(data, split)
-    if split != "test" or data is None or not (data / "train").is_dir():
-        return receipts, None
-    return receipts, {receipt.shop for receipt in sroie.read_folder(data / "train")}
+def _evaluate_fields(
+    read: Callable[[list[Example]], Sequence[Answers]],
+    kinds: Mapping[str, Kind],
+    data: Path | None,
+    split: str,
+) -> Evaluation:
+    """On SROIE, also for the shops that its training set lacks, and for its scans, if there."""
+    examples = load_examples(data, split, kinds)
+    assert data is not None
+    published = split == "test" and (data / "train" / "box").is_dir()
+    shops = {example.shop for example in sroie.read_folder(data / "train")} if published else None
+    metrics = field_metrics(examples, read(examples), shops, kinds)
+    if scans := sroie.as_scanned(data, split, examples):
+        scanned = field_metrics(scans, read(scans), kinds=kinds)
+        metrics |= {f"scans_{name}": value for name, value in scanned.items()}
+    return Evaluation(split, len(examples), metrics)

@@ -14,6 +14,7 @@ from ..graphs.schema import NODE_INDICES
 from ..receipts import Box, Document, features
 from ..receipts.extractor import TASK
 from ..receipts.layout import lay_out
+from .field_extraction import exported_details
 from .graph_data import Facts
 from .run import BEST, Run
 from .training import load_model
@@ -34,10 +35,11 @@ def export_run(folder: Path, path: Path, opset: int = DEFAULT_OPSET) -> Report:
     if path.resolve().parent == folder.resolve() and path.suffix != ".onnx":
         raise ValueError(f"{path}: inside a run folder, the name must end in .onnx")
     if run.recipe.task == TASK:
-        samples = {case: _receipts(sizes, random) for case, sizes in _CASES.items()}
+        version = run.facts["feature_version"]
+        samples = {case: _receipts(sizes, version, random) for case, sizes in _CASES.items()}
         purpose, example = (
-            Purpose(task=TASK, details=run.facts, samples=samples),
-            _receipts([5, 7], random),
+            Purpose(task=TASK, details=exported_details(run), samples=samples),
+            _receipts([5, 7], version, random),
         )
         dims = {name: {0: "characters"} for name in ("characters", "character_box")}
     else:
@@ -67,7 +69,7 @@ def _graph(schema: Schema, weights: Mapping[str, Tensor], random: Random) -> Ten
     return {name: example[name] for name in schema.inputs}
 
 
-def _receipts(sizes: list[int], random: Random) -> Tensors:
+def _receipts(sizes: list[int], version: int, random: Random) -> Tensors:
     """A batch of random receipts with these numbers of boxes."""
 
     def box(size: int) -> Box:
@@ -79,5 +81,7 @@ def _receipts(sizes: list[int], random: Random) -> Tensors:
         return Box(text, (left, top, left + 11 * len(text), top + random.uniform(16, 24)))
 
     layouts = [lay_out(Document(tuple(box(size) for _ in range(size)))) for size in sizes]
-    inputs = features.concatenate([features.encode(layout) for layout in layouts if layout])
+    inputs = features.concatenate(
+        [features.encode(layout, version) for layout in layouts if layout]
+    )
     return {name: torch.from_numpy(array) for name, array in inputs.items()}

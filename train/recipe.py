@@ -1,6 +1,7 @@
 """A recipe says what to train. It is a TOML file, checked against the classes here."""
 
 import difflib
+import json
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from pydantic_core import ErrorDetails
 from ..model_zoo import NORMS, Architecture
 from ..model_zoo.diag_gcn import Attention, Rescaling
 from ..model_zoo.encoders import Scaling
+from ..receipts.values import Kind
 from .datasets import Source
 
 SHIPPED = Path(__file__).parent / "recipes"
@@ -37,6 +39,8 @@ class Data(_Section):
     scaling: Scaling = "standard"
     self_loops: bool = False
     random_walk: Annotated[int, Field(ge=0, le=64)] = 0
+    generated: Share = 0.0
+    kinds: dict[str, Kind] = {}
 
 
 class Model(_Section):
@@ -91,6 +95,7 @@ class Training(_Section):
     metric: str | None = None
     balance: bool = False
     averaging: Share = 0.0
+    start_from: str | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 41
 
 
@@ -110,7 +115,7 @@ class Recipe(_Section):
 
 
 def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
-    """Read a shipped recipe or a TOML file, and apply overrides such as `model.width=32`."""
+    """Read a shipped recipe, a TOML file or a `run.json`, with overrides like `model.width=32`."""
     shipped = {path.stem: path for path in SHIPPED.glob("*.toml")}
     path = shipped.get(name.lower(), Path(name))
     if not path.is_file():
@@ -118,7 +123,8 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
             f"{name}: no such file, nor a shipped recipe ({', '.join(sorted(shipped))})"
         )
     try:
-        table = tomllib.loads(path.read_text("utf-8-sig"))
+        text = path.read_text("utf-8-sig")
+        table = json.loads(text).get("recipe") if path.name == "run.json" else tomllib.loads(text)
     except ValueError as error:
         raise ValueError(f"{name}: not valid TOML: {error}") from None
     for override in overrides:

@@ -56,7 +56,7 @@ class Run:
             with FileLock(self.folder / _LOCK, timeout=0):
                 record = {"recipe": self.recipe.model_dump(), "facts": self.facts}
                 text = json.dumps({"format_version": FORMAT_VERSION, **record})
-                self._write("run.json", text.encode())
+                self.write("run.json", text.encode())
                 yield
         except Timeout:
             raise ValueError(f"{self.folder} is being trained by another process") from None
@@ -67,7 +67,7 @@ class Run:
     def save(self, checkpoint: str, tensors: Mapping[str, Tensor], notes: Any) -> None:
         """Write tensors, and `notes` as JSON beside them in the same file."""
         on_cpu = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-        self._write(checkpoint, safetensors.torch.save(on_cpu, {"notes": json.dumps(notes)}))
+        self.write(checkpoint, safetensors.torch.save(on_cpu, {"notes": json.dumps(notes)}))
 
     def load(self, checkpoint: str) -> tuple[dict[str, Tensor], Any]:
         path = self.folder / checkpoint
@@ -89,9 +89,9 @@ class Run:
         return model.eval()
 
     def save_history(self, history: Sequence[Mapping[str, float]]) -> None:
-        self._write("metrics.jsonl", "".join(json.dumps(row) + "\n" for row in history).encode())
+        self.write("metrics.jsonl", "".join(json.dumps(row) + "\n" for row in history).encode())
 
-    def _write(self, name: str, data: bytes) -> None:
+    def write(self, name: str, data: bytes) -> None:
         """A crash leaves the old file or the new one, never a part."""
         partial = self.folder / f".{name}.partial"
         with partial.open("wb") as file:

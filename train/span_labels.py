@@ -1,19 +1,29 @@
 """Finds a gold string in a receipt's text, so that nobody has to label boxes."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
-from ..receipts.layout import lay_out
+from ..receipts.amounts import read_amount
+from ..receipts.dates import read_date
+from ..receipts.features import layout_for
 from ..receipts.values import Kind
-from .datasets.sroie import FIELDS, Example
+from .datasets.examples import Example
+from .datasets.sroie import FIELDS
 
 Span = tuple[int, int]
 
 _CLOSE_ENOUGH = 0.85
 _SLACK = 4
+_DISTINCT = 8  # An answer this long is itself even where a lost space runs it into a number.
+_AMOUNTS = re.compile(r"(?<![\d.,/:-])\d+(?:[.,']\d+)*(?![\d/:%])")
+_DATES = re.compile(
+    r"(?=((?<!\d)\d{1,4}[ ./-]{0,2}(?:\d\d?|[^\W\d]{3,9})[ ,.'/-]{1,2}\d{1,4}(?!\d)"
+    r"|\b[^\W\d]{3,9}\.? ?\d\d?(?:[^\W\d]{2})?[ ,']{1,2}\d{2,4}(?!\d)))"
+)
 
 
 def find_spans(text: str, answer: str, kind: Kind) -> list[Span]:
@@ -27,7 +37,8 @@ def find_spans(text: str, answer: str, kind: Kind) -> list[Span]:
         (places[found.start()], places[found.start() + len(wanted) - 1] + 1)
         for found in re.finditer(f"(?={re.escape(wanted)})", squeezed)
     ]
-    spans = [span for span in spans if not any(_inside_number(text, edge) for edge in span)]
+    apart = [span for span in spans if not any(_inside_number(text, edge) for edge in span)]
+    spans = apart if apart or kind == "amount" or len(wanted) < _DISTINCT else spans
     if kind == "amount":
         spans = [
             (start, stop) for start, stop in spans if not re.search(r"\d \d", text[start:stop])
@@ -41,14 +52,19 @@ def find_spans(text: str, answer: str, kind: Kind) -> list[Span]:
 def as_printed(text: str, answer: str, kind: Kind) -> str | None:
     """`answer` as this receipt spells it, or `None` if it is not there.
 
-    Gold names and addresses often differ from the boxes by a letter or a comma.
+    Gold names and addresses often differ from the boxes by a letter or a comma, and a date or an
+    amount may be spelt another way.
     """
-    if find_spans(text, answer, kind):
+    # The 9 that a spreadsheet makes of 9.00 is not the quantity 9.
+    shortened = kind == "amount" and not re.search(r"[.,]\d\d", answer)
+    if find_spans(text, answer, kind) and not shortened:
         return answer
+    if kind != "text":
+        return _same_value(text, answer, kind)
     places, squeezed = _squeeze(text)
     wanted = _squeeze(answer)[1]
     rough = fuzz.partial_ratio_alignment(wanted, squeezed)
-    if kind != "text" or rough is None:
+    if rough is None:
         return None
     edges = {at for at, place in enumerate(places) if place == 0 or text[place - 1] == " "}
     edges.add(len(squeezed))
@@ -66,22 +82,35 @@ def as_printed(text: str, answer: str, kind: Kind) -> str | None:
     return text[places[start] : places[stop - 1] + 1]
 
 
-def respell(example: Example) -> tuple[Example, set[str]]:
+def respell(
+    example: Example, kinds: Mapping[str, Kind] = FIELDS, version: int = 1
+) -> tuple[Example, set[str]]:
     """The example with its answers as printed, and the fields whose answer is not printed."""
-    layout = lay_out(example.document)
-    assert layout is not None
+    layout = layout_for(example.document, version)
     printed = {
-        name: as_printed(layout.text, answer, FIELDS[name])
+        name: layout and as_printed(layout.text, answer, kinds[name])
         for name, answer in example.answers.items()
     }
     answers = {name: text for name, text in printed.items() if text}
     return replace(example, answers=answers), printed.keys() - answers.keys()
 
 
+def _same_value(text: str, answer: str, kind: Kind) -> str | None:
+    def values(spelling: str) -> set:
+        if kind == "amount":
+            return {read_amount(spelling)} - {None}
+        return {read_date(spelling, order=order)[0] for order in ("dmy", "mdy")} - {None}
+
+    wanted, printed = values(answer), (_AMOUNTS if kind == "amount" else _DATES).findall(text)
+    return max(
+        (spelling for spelling in printed if wanted & values(spelling)), key=len, default=None
+    )
+
+
 def _squeeze(text: str) -> tuple[list[int], str]:
     """The text in capitals without spaces, and where each of its characters came from."""
     places = [place for place, character in enumerate(text) if not character.isspace()]
-    return places, "".join(text[place].upper()[0] for place in places)
+    return places, "".join([text[place].upper()[0] for place in places])
 
 
 def _inside_number(text: str, cut: int) -> bool:

@@ -32,9 +32,11 @@ def train(
     if started and not resume:
         raise ValueError(f"{out} is not empty: choose another --out, or continue with --resume")
     if started and Run.open(out).recipe != recipe:
-        raise ValueError(f"{out} was started from another recipe; {out / 'run.json'} shows it")
+        raise ValueError(
+            f"{out} was started from another recipe: give {out / 'run.json'} as RECIPE"
+        )
     where = set_up_torch(device, threads)
-    task = _open_task(recipe, data)
+    task = _open_task(recipe, data, Run.open(out) if started else None)
     run = Run(out, recipe, json.loads(json.dumps(task.facts)))
     if started and Run.open(out).facts != run.facts:
         raise ValueError(f"{out} was started on data with other features or classes")
@@ -44,6 +46,8 @@ def train(
     trainer = Trainer(run, task, model.to(where))
     with run.claim():
         best = trainer.fit()
+        if isinstance(task, field_extraction.FieldExtraction):
+            task.conclude(run, load_model(run))
         _report(run, trainer)
     return best
 
@@ -78,15 +82,17 @@ def tune_process() -> None:
         ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
 
-def _open_task(recipe: Recipe, data: Path | None) -> Task:
+def _open_task(recipe: Recipe, data: Path | None, resumed: Run | None) -> Task:
     if recipe.task != "field_extraction":
+        if recipe.training.start_from or recipe.data.generated or recipe.data.kinds:
+            raise ValueError("start_from, generated and kinds are for field_extraction alone")
         return graph_task.GraphTask(recipe, data)
-    return field_extraction.FieldExtraction(recipe, data)
+    return field_extraction.FieldExtraction(recipe, data, resumed)
 
 
 def _build_model(run: Run) -> nn.Module:
     if run.recipe.task == "field_extraction":
-        return field_extraction.build_model(run.recipe)
+        return field_extraction.build_model(run.recipe, run.facts)
     return graph_task.build_model(run.recipe, Facts.from_json(run.facts))
 
 

@@ -1,5 +1,9 @@
 #include "call.h"
 
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
 namespace gnnserve {
 namespace {
 
@@ -10,6 +14,16 @@ std::string describe(const Shape& shape) {
     text += (text.empty() ? "" : ", ") + (size == kAny ? "any" : std::to_string(size));
   }
   return "[" + text + "]";
+}
+
+// The next op will read these rows in no order. With small pages, each would miss the TLB too.
+void ask_for_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr uintptr_t kHuge = 2 << 20;
+  const uintptr_t first = (uintptr_t(data) + kHuge - 1) & -kHuge,
+                  last = (uintptr_t(data) + bytes) & -kHuge;
+  if (last > first + kHuge) madvise(reinterpret_cast<void*>(first), last - first, MADV_HUGEPAGE);
+#endif
 }
 
 }  // namespace
@@ -79,13 +93,23 @@ int64_t Call::count(const char* name) {
   return count;
 }
 
-Matrix<float> Call::output(int64_t rows, int64_t width) {
-  const int64_t shape[2] = {rows, width};
+void* Call::allocate(std::initializer_list<int64_t> shape) {
   abi::Value* value = nullptr;
   void* data = nullptr;
-  check(abi::KernelContext_GetOutput(api_, context_, outputs_taken_++, shape, 2, &value));
+  check(abi::KernelContext_GetOutput(api_, context_, outputs_taken_++, shape.begin(), shape.size(),
+                                     &value));
   check(abi::GetTensorMutableData(api_, value, &data));
-  return {static_cast<float*>(data), rows, width};
+  return data;
+}
+
+Matrix<float> Call::output(int64_t rows, int64_t width) {
+  auto* data = static_cast<float*>(allocate({rows, width}));
+  ask_for_huge_pages(data, rows * width * sizeof(float));
+  return {data, rows, width};
+}
+
+int64_t* Call::output_indices(std::initializer_list<int64_t> shape) {
+  return static_cast<int64_t*>(allocate(shape));
 }
 
 }  // namespace gnnserve

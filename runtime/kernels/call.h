@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <initializer_list>
 #include <stdexcept>
@@ -20,6 +21,25 @@ struct Matrix {
   T* data;
   int64_t rows, width;
   T* operator[](int64_t row) const { return data + row * width; }
+  operator Matrix<const T>() const { return {data, rows, width}; }
+};
+
+// The numbers from `first` up to `last`.
+struct Span {
+  struct Cursor {
+    int64_t at;
+    int64_t operator*() const { return at; }
+    void operator++() { ++at; }
+    bool operator!=(Cursor end) const { return at < end.at; }
+  };
+  int64_t first, last;
+  Cursor begin() const { return {first}; }
+  Cursor end() const { return {last}; }
+  int64_t size() const { return last - first; }
+  // At most `most` of them, from the one at `from`.
+  Span part(int64_t from, int64_t most) const {
+    return {first + from, std::min(last, first + from + most)};
+  }
 };
 
 struct Indices {
@@ -56,19 +76,32 @@ class Call {
 
   // Allocates the next output.
   Matrix<float> output(int64_t rows, int64_t width);
+  int64_t* output_indices(std::initializer_list<int64_t> shape);
 
-  // Runs task(0) to task(tasks - 1), which must not throw. Callers cut their work by its size and
-  // never by the number of threads, so the bits of a result do not depend on that number.
+  // Runs task(0) to task(tasks - 1). Callers cut their work by its size and never by the number
+  // of threads, so the bits of a result do not depend on that number.
   template <typename Task>
   void parallel(int64_t tasks, Task task) const {
     if (tasks == 1) task(0);
     if (tasks <= 1) return;
-    auto run = [](void* closure, size_t number) { (*static_cast<Task*>(closure))(number); };
-    check(abi::KernelContext_ParallelFor(api_, context_, run, tasks, 0, &task));
+    std::atomic<bool> starved{false};
+    auto guarded = [&](size_t number) {
+      try {
+        task(number);
+      } catch (const std::bad_alloc&) {  // The one thing that a task may throw.
+        starved = true;
+      }
+    };
+    auto run = [](void* closure, size_t number) {
+      (*static_cast<decltype(&guarded)>(closure))(number);
+    };
+    check(abi::KernelContext_ParallelFor(api_, context_, run, tasks, 0, &guarded));
+    if (starved) throw std::bad_alloc();
   }
 
  private:
   const void* input(const char* name, std::initializer_list<int64_t> expected, int64_t* shape);
+  void* allocate(std::initializer_list<int64_t> shape);
 
   const abi::Api* api_;
   abi::Context* context_;

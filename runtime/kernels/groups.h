@@ -29,13 +29,6 @@ class Groups {
     return {rows_.data() + starts_[group], rows_.data() + starts_[group + 1]};
   }
 
-  // As many rows as `rows`, which is one of these groups, from a little further on.
-  Rows ahead_of(Rows rows) const {
-    constexpr int64_t kDistance = 16;
-    const Rows rest{rows.first, rows_.data() + rows_.size()};
-    return rest.part(std::min(kDistance, rest.size()), std::min(rows.size(), 4 * kDistance));
-  }
-
   // Runs visit(group, rows) for every group, in tasks of about equal work.
   template <typename Visit>
   void each(const Call& call, int64_t width, Visit visit) const {

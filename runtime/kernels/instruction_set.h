@@ -6,7 +6,9 @@
 
 #include <cmath>
 #include <cstring>
+#include <memory>
 #include <type_traits>
+#include <utility>
 
 #include "call.h"
 #include "groups.h"
@@ -28,19 +30,33 @@ namespace gnnserve::GNNSERVE_SET {
 // In order of dependence.
 #include "vector.h"
 
-#include "ops/segment_reduce.h"
-#include "ops/segment_softmax.h"
+#include "incoming.h"
+#include "product.h"
 
 #include "ops/epilogue.h"
 #include "ops/moments.h"
+#include "ops/segment_reduce.h"
 
 #include "ops/agn.h"
-#include "ops/gated_aggregate.h"
-#include "ops/graph_norm.h"
 #include "ops/neighbour_reduce.h"
 
+#include "ops/weighted_neighbour_sum.h"
+
+#include "ops/adaptive_elu.h"
+#include "ops/attention_sum.h"
+#include "ops/gated_aggregate.h"
+#include "ops/graph_norm.h"
+#include "ops/linear.h"
+#include "ops/log_sigmoid.h"
+#include "ops/scaled_neighbour_sum.h"
+#include "ops/segment_softmax.h"
+#include "ops/self_loops.h"
+#include "ops/sort_edges.h"
+
+#include "ops/gated_layer.h"
+
 // A kernel replaces a stored function body by name, so a released row never changes its signature
-// or its maths. The bodies are in export/bodies.py.
+// or its maths. The bodies are in export/bodies.
 extern const Op kOps[] = {
     {"SegmentSum", "fii", "f", segment_reduce<Sum>},
     {"SegmentMean", "fii", "f", segment_reduce<Mean>},
@@ -54,16 +70,29 @@ extern const Op kOps[] = {
     {"NeighbourMax", "fiii", "f", neighbour_reduce<Max>},
     {"NeighbourMin", "fiii", "f", neighbour_reduce<Min>},
     {"WeightedNeighbourSum", "fiiif", "f", weighted_neighbour_sum},
+    {"ScaledNeighbourSum", "fiiifff", "f", scaled_neighbour_sum},
+    {"AttentionSum", "fiiiff", "f", attention_sum<GivenLogits>},
+    {"SourceAttentionSum", "fiiifff", "f", attention_sum<SourceLogits>},
+    {"AdditiveAttentionSum", "fiiiffff", "f", attention_sum<AdditiveLogits>},
+    {"DynamicAttentionSum", "fiiiffff", "f", attention_sum<DynamicLogits>},
     {"GatedAggregate", "fffffi", "ff", gated_aggregate},
+    {"GatedNodes", "fffi", "f", gated_nodes},
+    {"GatedLayer", "fffiiiff", "ff", gated_layer},
+    {"Linear", "fff", "f", linear<same>},
+    {"LinearRelu", "fff", "f", linear<relu>},
+    {"AdaptiveElu", "ff", "f", adaptive_elu},
+    {"LogSigmoid", "f", "f", log_sigmoid},
+    {"SortEdges", "iii", "iii", sort_edges},
+    {"WithSelfLoops", "ii", "ii", with_self_loops},
     {"GraphNorm", "fiif", "f", graph_norm<Plain>},
     {"GraphNormReluAdd", "fiiff", "f", graph_norm<ReluAdd>},
     {"GraphNormEluAdd", "fiiff", "f", graph_norm<EluAdd>},
-    {"NodeAGN", "fiiif", "f", agn<OnNodes, Plain>},
-    {"NodeAGNReluAdd", "fiiiff", "f", agn<OnNodes, ReluAdd>},
-    {"NodeAGNEluAdd", "fiiiff", "f", agn<OnNodes, EluAdd>},
-    {"EdgeAGN", "fiiif", "f", agn<OnEdges, Plain>},
-    {"EdgeAGNReluAdd", "fiiiff", "f", agn<OnEdges, ReluAdd>},
-    {"EdgeAGNEluAdd", "fiiiff", "f", agn<OnEdges, EluAdd>},
+    {"NodeAGN", "fiiif", "f", node_agn<Plain>},
+    {"NodeAGNReluAdd", "fiiiff", "f", node_agn<ReluAdd>},
+    {"NodeAGNEluAdd", "fiiiff", "f", node_agn<EluAdd>},
+    {"EdgeAGN", "fiiif", "f", edge_agn<Plain>},
+    {"EdgeAGNReluAdd", "fiiiff", "f", edge_agn<ReluAdd>},
+    {"EdgeAGNEluAdd", "fiiiff", "f", edge_agn<EluAdd>},
     {},
 };
 

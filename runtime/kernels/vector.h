@@ -1,5 +1,7 @@
-// The one vector abstraction: a register of floats, and a loop over a row of any width.
-// Included once for each instruction set, inside its namespace; see instruction_set.h.
+// The one vector abstraction: a register of floats, a pack of four, and a loop over a row of any
+// width. Included once for each instruction set, inside its namespace; see instruction_set.h.
+
+#define GNNSERVE_INLINE [[gnu::always_inline]] inline
 
 constexpr int kLanes = GNNSERVE_LANES;
 using Vec = float __attribute__((vector_size(4 * kLanes)));
@@ -51,13 +53,92 @@ struct Rest {
   }
 };
 
+// Four registers side by side, which give the processor four chains of work at once.
+struct Pack {
+  static constexpr int kSize = 4;
+  Vec parts[kSize];
+};
+
+GNNSERVE_INLINE Vec part_of(const Pack& pack, int at) { return pack.parts[at]; }
+GNNSERVE_INLINE float part_of(float value, int) { return value; }
+
+// function(arguments...) for each register of a Vec or a Pack. A float stands for itself.
+template <typename Function, typename... Arguments>
+GNNSERVE_INLINE auto each(Function function, const Arguments&... arguments) {
+  if constexpr ((std::is_same_v<Arguments, Pack> || ...)) {
+    return Pack{{function(part_of(arguments, 0)...), function(part_of(arguments, 1)...),
+                 function(part_of(arguments, 2)...), function(part_of(arguments, 3)...)}};
+  } else {
+    return function(arguments...);
+  }
+}
+
+#define GNNSERVE_PACK_OPERATOR(op)                                       \
+  template <typename Other>                                              \
+  GNNSERVE_INLINE Pack operator op(const Pack& a, const Other& b) {      \
+    return {{a.parts[0] op part_of(b, 0), a.parts[1] op part_of(b, 1),   \
+             a.parts[2] op part_of(b, 2), a.parts[3] op part_of(b, 3)}}; \
+  }                                                                      \
+  GNNSERVE_INLINE void operator op##=(Pack& a, const Pack& b) { a = a op b; }
+GNNSERVE_PACK_OPERATOR(+)
+GNNSERVE_PACK_OPERATOR(-)
+GNNSERVE_PACK_OPERATOR(*)
+GNNSERVE_PACK_OPERATOR(/)
+#undef GNNSERVE_PACK_OPERATOR
+
+GNNSERVE_INLINE Vec fold(Vec value) { return value; }
+GNNSERVE_INLINE Vec fold(const Pack& pack) {
+  return (pack.parts[0] + pack.parts[1]) + (pack.parts[2] + pack.parts[3]);
+}
+
+// A Pack's worth of a row, from column `at`.
+struct Wide {
+  static constexpr int kColumns = Pack::kSize * kLanes;
+  int64_t at;
+  Whole part(int number) const { return {at + number * kLanes}; }
+  GNNSERVE_INLINE Pack load(const float* row) const {
+    return {{part(0).load(row), part(1).load(row), part(2).load(row), part(3).load(row)}};
+  }
+  GNNSERVE_INLINE void store(float* row, const Pack& value) const {
+    part(0).store(row, value.parts[0]), part(1).store(row, value.parts[1]);
+    part(2).store(row, value.parts[2]), part(3).store(row, value.parts[3]);
+  }
+  GNNSERVE_INLINE Pack keep(const Pack& value) const { return value; }
+};
+
 // Runs visit(columns) across a row, where `columns` is a Whole or a Rest.
 template <typename Visit>
-[[gnu::always_inline]] inline void across(int64_t width, Visit visit) {
-  int64_t at = 0;
+GNNSERVE_INLINE void across(int64_t width, Visit visit, int64_t at = 0) {
   for (; at + kLanes <= width; at += kLanes) visit(Whole{at});
   if (at < width) visit(Rest{at, int(width - at)});
 }
+
+// The same, in Wide steps as far as they go.
+template <typename Visit>
+GNNSERVE_INLINE void across_wide(int64_t width, Visit visit) {
+  int64_t at = 0;
+  for (; at + Wide::kColumns <= width; at += Wide::kColumns) visit(Wide{at});
+  across(width, visit, at);
+}
+
+// Floats that start on a cache line and are not cleared. A Whole may read just past their end.
+class Floats {
+ public:
+  float* reserve(int64_t size) {
+    if (size > capacity_) lines_.reset(new Line[(capacity_ = size) / 16 + 2]);
+    return lines_[0].values;
+  }
+  Matrix<float> reserve(int64_t rows, int64_t width) {
+    return {reserve(rows * width), rows, width};
+  }
+
+ private:
+  struct alignas(64) Line {
+    float values[16];
+  };
+  std::unique_ptr<Line[]> lines_;
+  int64_t capacity_ = -1;
+};
 
 // value[lanes[0]], value[lanes[1]], ...
 inline Vec shuffle(Vec value, Bits lanes) {
@@ -70,24 +151,45 @@ inline Vec shuffle(Vec value, Bits lanes) {
 #endif
 }
 
-inline float sum_lanes(Vec value) {
-  using Four = float __attribute__((vector_size(16)));
-  Four quarters[kLanes / 4];
-  std::memcpy(quarters, &value, sizeof value);
-  for (int half = kLanes / 8; half > 0; half /= 2) {
-    for (int at = 0; at < half; ++at) quarters[at] += quarters[at + half];
-  }
-  return (quarters[0][0] + quarters[0][2]) + (quarters[0][1] + quarters[0][3]);
+// The sums of neighbouring lanes: those of `a`, then those of `b`.
+template <size_t... lane>
+GNNSERVE_INLINE Vec sum_pairs(Vec a, Vec b, std::index_sequence<lane...>) {
+#ifdef __clang__
+  return __builtin_shufflevector(a, b, 2 * lane...) +
+         __builtin_shufflevector(a, b, 2 * lane + 1 ...);
+#else
+  return __builtin_shuffle(a, b, Bits{2 * lane...}) +
+         __builtin_shuffle(a, b, Bits{2 * lane + 1 ...});
+#endif
 }
 
-// Σ term(row). Adding in blocks keeps float32 accurate over millions of rows.
+// Lane i holds the sum of the lanes of register i. Many at once cost two shuffles each.
+template <int kCount = kLanes>
+GNNSERVE_INLINE Vec sum_each(const float* registers) {
+  if constexpr (kCount == 1) {
+    return Whole{0}.load(registers);
+  } else {
+    return sum_pairs(sum_each<kCount / 2>(registers),
+                     sum_each<kCount / 2>(registers + kCount / 2 * kLanes),
+                     std::make_index_sequence<kLanes>{});
+  }
+}
+
+// The sum of each of `count` registers, into `sums`. Both need room for kLanes more.
+inline void sum_each(float* registers, int64_t count, float* sums) {
+  std::memset(registers + count * kLanes, 0, (-count & (kLanes - 1)) * sizeof(Vec));
+  for (int64_t at = 0; at < count; at += kLanes)
+    Whole{at}.store(sums, sum_each(registers + at * kLanes));
+}
+
+// Σ term(row), for Rows or a Span. Adding in blocks keeps float32 accurate over millions of rows.
 constexpr int64_t kSumBlock = 256;
 
-template <typename Term>
-[[gnu::always_inline]] inline Vec sum(Rows rows, Term term) {
-  Vec total{};
+template <typename Range, typename Term>
+GNNSERVE_INLINE auto sum(Range rows, Term term) {
+  decltype(term(0)) total{};
   for (int64_t from = 0; from < rows.size(); from += kSumBlock) {
-    Vec block{};
+    decltype(total) block{};
     for (int64_t row : rows.part(from, kSumBlock)) block += term(row);
     total += block;
   }
@@ -98,32 +200,44 @@ template <typename Term>
 
 inline Vec max(Vec a, Vec b) { return ((a > b) | (a != a)) ? a : b; }
 
-inline Vec relu(Vec x) { return x < 0 ? Vec{} : x; }
+// On x86 these are one instruction, which GCC does not find by itself.
+#if GNNSERVE_LANES == 16
+inline Vec at_least(Vec x, Vec floor) { return _mm512_maskz_max_ps(0xffff, floor, x); }
+inline Vec at_most(Vec x, float limit) { return _mm512_maskz_min_ps(0xffff, splat(limit), x); }
+#elif GNNSERVE_LANES == 8
+inline Vec at_least(Vec x, Vec floor) { return _mm256_max_ps(floor, x); }
+inline Vec at_most(Vec x, float limit) { return _mm256_min_ps(splat(limit), x); }
+#else
+inline Vec at_least(Vec x, Vec floor) { return x < floor ? floor : x; }
+inline Vec at_most(Vec x, float limit) { return x > limit ? splat(limit) : x; }
+#endif
 
-// e^x for x in [-87, 87], as 2^n · e^r with |r| ≤ ln(2) / 2.
-inline Vec bounded_exp(Vec x) {
-  constexpr float kRounder = 0x1.8p23f;  // Adding it leaves the nearest integer in the low bits.
-  const Vec shifted = x * 1.44269504f + kRounder;
-  const Vec n = shifted - kRounder;
-  const Vec r = x - n * 0x1.62e4p-1f - n * 0x1.7f7d1cp-20f;  // ln 2, in two parts.
-  Vec series = r * (1.f / 720) + 1.f / 120;
-  series = series * r + 1.f / 24;
-  series = series * r + 1.f / 6;
-  series = series * r + 0.5f;
-  series = series * r + 1;
-  series = series * r + 1;
-  return series * Vec((Bits(shifted) + 127) << 23);
+inline Vec same(Vec x) { return x; }
+
+inline Vec relu(Vec x) { return at_least(x, Vec{}); }
+
+// 2^t for t in [-126, 126], as 2^n · 2^f with |f| ≤ 1/2. Its relative error is under 3e-7.
+inline Vec bounded_exp2(Vec t) {
+  constexpr float kRounder = 0x1.8p23f + 127;  // Adding it leaves n's exponent in the low bits.
+  const Vec shifted = t + kRounder, f = t - (shifted - kRounder);
+  Vec series = f * 0.00132647273f + 0.00967151305f;
+  series = series * f + 0.0555073375f;
+  series = series * f + 0.240222421f;
+  series = series * f + 0.693146978f;
+  return (series * f + 1) * Vec(Bits(shifted) << 23);
 }
 
+constexpr float kLog2E = 1.44269504f;
+
 // e^x for x ≤ 0.
-inline Vec exp(Vec x) { return x < -87 ? Vec{} : bounded_exp(x); }
+inline Vec exp(Vec x) { return x < -87 ? Vec{} : bounded_exp2(x * kLog2E); }
 
 inline Vec elu(Vec x) { return x < 0 ? exp(x) - 1 : x; }
 
-// The floor of e^-60 is far below anything that a sum can notice, and it keeps products with the
+inline Vec leaky_relu(Vec x, float slope) { return at_least(x, x * slope); }
+
+// The floor of 2^-86 is far below anything that a sum can notice, and it keeps products with the
 // result clear of denormal numbers, which are slow.
 inline Vec sigmoid(Vec x) {
-  x = x < -60 ? splat(-60) : x;
-  x = x > 60 ? splat(60) : x;
-  return 1 / (1 + bounded_exp(-x));
+  return 1 / (1 + bounded_exp2(at_least(at_most(x * -kLog2E, 86), splat(-86))));
 }

@@ -44,16 +44,17 @@ function describe([name, field], number) {
   const notes = field ? [`${(100 * field.confidence).toFixed(1)}% confident`] : [];
   if (field?.value && field.value !== field.text) notes.push(`printed as ${field.text}`);
   if (field && field.value === null) notes.push("shown as printed: it cannot be read");
-  if (field?.ambiguous) notes.push("day and month could be swapped");
+  if (field?.ambiguous) notes.push("the order of day and month is a guess");
   const value = field && [field.value ?? field.text, field.currency].filter(Boolean).join(" ");
   return html("div", { style: colour(number) },
     html("dt", {}, [name, ...notes].join(" · ")), html("dd", {}, value ?? "not found"));
 }
 
-function drawPage(page, { boxes, fields }) {
+function drawPage(page, { boxes, fields, pictures }) {
+  const picture = pictures.find((one) => one.page === page);
   const rectangle = ([x, y, right, bottom], more) =>
     svg("rect", { x, y, width: right - x, height: bottom - y, ...more });
-  const here = boxes.filter((box) => box.page === page);
+  const here = picture ? [] : boxes.filter((box) => box.page === page);
   const shapes = here.flatMap(({ text, box }) => {
     const [x, top, right, bottom] = box;
     const look = { "font-size": 0.85 * (bottom - top), textLength: right - x, lengthAdjust: "spacingAndGlyphs" };
@@ -64,11 +65,17 @@ function drawPage(page, { boxes, fields }) {
       shapes.push(rectangle(box, { class: "field", style: colour(number) }));
     }
   });
+  const about = { role: "img", "aria-label": `Page ${page}` };
+  if (picture) {
+    const [width, height] = picture.size;
+    const image = svg("image", { href: picture.url, width, height, preserveAspectRatio: "none" });
+    return svg("svg", { viewBox: `0 0 ${width} ${height}`, ...about }, [image, ...shapes]);
+  }
   const [left, top, right, bottom] = [Math.min, Math.min, Math.max, Math.max].map(
     (extreme, side) => extreme(...here.map(({ box }) => box[side])));
   const margin = 0.04 * (right - left) || 1;
   const view = [left - margin, top - margin, right - left + 2 * margin, bottom - top + 2 * margin];
-  return svg("svg", { viewBox: view.join(" "), role: "img", "aria-label": `Page ${page}` }, shapes);
+  return svg("svg", { viewBox: view.join(" "), ...about }, shapes);
 }
 
 async function read(file, text) {
@@ -77,9 +84,9 @@ async function read(file, text) {
   body.append("file", file);
   say("Reading…");
   try {
-    const answer = await call("v1/receipts?boxes=true", { method: "POST", body });
+    const answer = await call("v1/receipts?boxes=true&pictures=true", { method: "POST", body });
     if (mine !== latest) return;
-    const pages = [...new Set(answer.boxes.map((box) => box.page))].sort((a, b) => a - b);
+    const pages = [...new Set([...answer.boxes, ...answer.pictures].map(({ page }) => page))].sort((a, b) => a - b);
     $("fields").replaceChildren(...Object.entries(answer.fields).map(describe));
     $("pages").replaceChildren(...pages.map((page) => drawPage(page, answer)));
     $("pages").hidden = !pages.length;

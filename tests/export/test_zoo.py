@@ -11,21 +11,21 @@ from gnnserve.receipts.extractor import SHIPPED_MODEL
 from portability import cuda_gaps, run_on_openvino, run_plain
 
 CASES = [
-    ({"layer": "gated_gcn"}, {}, {"GatedAggregate", "NodeAGNReluAdd", "EdgeAGNReluAdd"}),
+    ({"layer": "gated_gcn"}, {}, {"GatedLayer", "GatedNodes", "NodeAGNReluAdd"}),
     (
         {"layer": "gated_gcn", "norms": ("graph", "batch")},
         {"self_loops": True},
         {"GraphNormReluAdd"},
     ),
-    ({"layer": "gated_gcn", "norms": ("adjacency",)}, {"level": "edges"}, {"EdgeAGNReluAdd"}),
+    ({"layer": "gated_gcn", "norms": ("adjacency",)}, {"level": "edges"}, {"GatedLayer"}),
     ({"layer": "gated_gcn", "norms": ("batch",), "feed_forward": True}, {"random_walk": 3}, set()),
-    ({"layer": "gcn", "norms": ("node",)}, {"scaling": "row"}, {"NeighbourSum"}),
-    ({"layer": "gcn", "norms": ()}, {"level": "graphs", "pooling": "sum"}, {"NeighbourSum"}),
-    ({"layer": "gcn", "norms": ("node", "batch")}, {"output": "labels"}, {"NeighbourSum"}),
-    ({"layer": "gat"}, {}, {"SegmentSoftmax", "WeightedNeighbourSum", "NodeAGNEluAdd"}),
+    ({"layer": "gcn", "norms": ("node",)}, {"scaling": "row"}, {"NeighbourMean"}),
+    ({"layer": "gcn", "norms": ()}, {"level": "graphs", "pooling": "sum"}, {"NeighbourMean"}),
+    ({"layer": "gcn", "norms": ("node", "batch")}, {"output": "labels"}, {"NeighbourMean"}),
+    ({"layer": "gat"}, {}, {"AdditiveAttentionSum", "NodeAGNEluAdd"}),
     ({"layer": "gat", "norms": ("graph",), "last_heads": 1}, {}, {"GraphNormEluAdd"}),
     ({"layer": "mlp", "norms": NORMS[:3]}, {"level": "graphs", "output": "value"}, {"SegmentMean"}),
-    ({"layer": "diag_gcn", "hops": (1, 2)}, {}, {"WeightedNeighbourSum", "NodeAGN"}),
+    ({"layer": "diag_gcn", "hops": (1, 2)}, {}, {"SourceAttentionSum", "NodeAGN"}),
     ({"layer": "diag_gcn", "hops": (2,), "attention": "path", "rescaling": "exp"}, {}, set()),
     (
         {"layer": "diag_gcn", "attention": "node", "rescaling": "softplus"},

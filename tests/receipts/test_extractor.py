@@ -1,6 +1,8 @@
 import json
 import random
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -14,24 +16,12 @@ from gnnserve.receipts.document import parse_document
 from gnnserve.receipts.extractor import SHIPPED_MODEL
 from gnnserve.receipts.layout import lay_out
 from gnnserve.receipts.spans import likely_spans
-from gnnserve.receipts.values import typed
-
-BOXES = json.loads(toys.EXAMPLE.read_text())["boxes"]
-ANSWER = {
-    "company": "SERI EMBUN FOODS SDN BHD",
-    "date": "2026-09-23",
-    "address": "LOT 27, JALAN CEMPAKA BIRU 3, TAMAN SERI EMBUN, 43000 KAJANG, SELANGOR",
-    "total": "38.70",
-}
+from paper import ANSWER, BOXES, values
 
 
 @pytest.fixture(scope="module")
 def extractor():
     return Extractor(device="cpu", threads=1)
-
-
-def values(receipt):
-    return {name: field and field.value for name, field in receipt.fields.items()}
 
 
 def box_file(separator=",", quote=""):
@@ -109,7 +99,7 @@ def test_letter_case_and_pages(extractor):
         ("r.txt", "1,1,2,1,2,2,1,2,A\n\n1,1,2,O,2,2,1,2,A", "line 3: coordinate 4 is 'O'"),
         ("r.txt", "l,1,2,1,2,2,1,2,A\n1,1,2,1,2,2,1,2,A", "line 1: coordinate 1 is 'l'"),
         ("r.txt", "1,1,2,1,2,nan,1,2,A", "line 1: coordinate 6 is 'nan'"),
-        ("r.png", "Dear diary", "no line has the form .* needs OCR first"),
+        ("r.doc", "Dear diary", "no line has the form .* Expected a picture"),
         ("r.csv", ",x1,y1,x2,y2,x3,y3,x4,y4,text\n0,1,1,2,1,2,2,1,2,A", "line 1: the columns are"),
         ("r.csv", "x1,y1,x2,y2,x3,y3,x4,y4,text,conf\n1,1,2,1,2,2,1,2,A,1", "the columns are"),
         ("r.csv", "x1,x2,x3,x4,y1,y2,y3,y4,text\n1,2,2,1,1,1,2,2,A", "the columns are"),
@@ -141,8 +131,8 @@ def test_no_text_gives_four_nulls(extractor, boxes):
 )
 def test_any_document_gets_an_answer_from_its_own_text(extractor, boxes):
     document = parse_document({"boxes": [{"text": text, "box": box} for text, box in boxes]})
-    if layout := lay_out(document):
-        assert all(np.isfinite(array).all() for array in features.encode(layout).values())
+    if layout := lay_out(document, join=True):
+        assert all(np.isfinite(array).all() for array in features.encode(layout, 2).values())
     for field in filter(None, extractor.extract(document).fields.values()):
         assert field.text in layout.text and 0 < field.confidence <= 1
 
@@ -161,7 +151,7 @@ def test_a_1200_box_receipt_is_read_whole(extractor):
 
 def test_a_receipt_does_not_depend_on_its_batch_mates(extractor):
     inputs = [
-        features.encode(lay_out(parse_document({"boxes": b})))
+        features.encode(lay_out(parse_document({"boxes": b}), join=True), 2)
         for b in (BOXES[:9], BOXES, BOXES[3:4])
     ]
     apart = np.concatenate([extractor.model.run(one)["output"] for one in inputs])
@@ -182,32 +172,37 @@ def test_span_probabilities_match_enumeration(seed):
     assert all(chance == pytest.approx(weights[a, b] / total) for chance, a, b in spans)
 
 
-@pytest.mark.parametrize(
-    ("text", "value", "ambiguous"),
-    [
-        *(("02/01/2018", "2018-01-02", True), ("2-1-18", "2018-01-02", True)),
-        *(("25.12.2018", "2018-12-25", False), ("12/25/2018", "2018-12-25", False)),
-        *(("2018-01-02", "2018-01-02", False), ("20180102", "2018-01-02", False)),
-        *(("05 MAR 2018", "2018-03-05", False), ("Mar 5, 2018", "2018-03-05", False)),
-        *(("05 MAR 18", "2018-03-05", False), ("25/03/18", "2018-03-25", False)),
-        *(("25032018", "2018-03-25", False), ("(06/06/2016)", "2016-06-06", False)),
-        *(("31/02/2018", None, False), ("03/2018", None, False), ("9" * 30, None, False)),
-    ],
-)
-def test_dates(text, value, ambiguous):
-    assert typed("date", text) == {"value": value, "ambiguous": ambiguous}
+def test_date_order_on_the_command_line(tmp_path):
+    (tmp_path / "r.json").write_text(toys.EXAMPLE.read_text().replace("23/09", "03/09"))
+    for flags, wanted in (
+        ([], ("2026-09-03", True)),
+        (["--date-order", "MDY"], ("2026-03-09", False)),
+    ):
+        date = json.loads(toys.cli("extract", tmp_path / "r.json", *flags).stdout)["fields"]["date"]
+        assert (date["value"], date["ambiguous"]) == wanted
+    with pytest.raises(ValueError, match="must be dmy, mdy or ymd"):
+        Extractor(device="cpu", date_order="us")
 
 
-@pytest.mark.parametrize(
-    ("text", "value", "currency"),
-    [
-        *(("9.00", "9.00", None), ("RM 1,234.56", "1234.56", "MYR"), ("$8.20", "8.20", None)),
-        *(("14,90 €", "14.90", "EUR"), ("1.234,56", "1234.56", None), ("RM-1.73", "-1.73", "MYR")),
-        *(("12. 50", "12.50", None), ("FORM", None, None), ("2 X 9.00", None, None)),
-    ],
-)
-def test_amounts(text, value, currency):
-    assert typed("amount", text) == {"value": value, "currency": currency}
+@pytest.mark.parametrize("total", ["39", "38.7", "38,70"])
+def test_a_total_need_not_have_two_decimals(extractor, total):
+    boxes = [b | {"text": total} if b["text"] == "38.70" else b for b in BOXES]
+    assert extractor.extract({"boxes": boxes}).fields["total"].text == total
+
+
+@pytest.mark.parametrize(("name", "rows"), [("date", [9]), ("address", [3, 4, 5])])
+def test_a_field_that_is_absent_is_null(extractor, name, rows):
+    boxes = [box for at, box in enumerate(BOXES) if at not in rows]
+    assert values(extractor.extract({"boxes": boxes})) == ANSWER | {name: None}
+
+
+def test_text_needs_no_picture_library():
+    script = f"""
+import sys
+from gnnserve.receipts import Extractor
+Extractor(device="cpu").extract({str(toys.EXAMPLE)!r})
+print(*{{"PIL", "cv2", "rapidocr", "pypdfium2", "babel", "price_parser"}} & set(sys.modules))"""
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == []
 
 
 @pytest.mark.gpu

@@ -8,11 +8,11 @@ from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
 
 import dense
 import single_ops
-from gnnserve.export.bodies import OPS
+from gnnserve.export.bodies import EDGE_OPS, OPS, ROW_OPS
 from gnnserve.runtime import native
 from single_ops import PATHS, expected, make_inputs, run
 
-ops = pytest.mark.parametrize("name", OPS)
+ops = pytest.mark.parametrize("name", [name for name in OPS if name != "SortEdges"])
 KERNELS = PATHS[:-1]
 
 
@@ -26,10 +26,11 @@ def test_the_library_was_built_and_has_every_op():
 @given(
     seed=st.integers(0, 2**32 - 1),
     shape=st.sampled_from([*dense.SHAPES.values(), ([150, 3], [300, 0])]),
-    width=st.sampled_from([1, 3, 8, 13, 16, 24, 37, 70]),
+    width=st.sampled_from([1, 3, 8, 13, 16, 24, 37, 64, 70, 147]),
+    by_target=st.booleans(),
 )
-def test_matches_the_dense_reference(name, seed, shape, width):
-    inputs = make_inputs(name, np.random.default_rng(seed), *shape, width)
+def test_matches_the_dense_reference(name, seed, shape, width, by_target):
+    inputs = make_inputs(name, np.random.default_rng(seed), *shape, width, by_target)
     answers = expected(name, inputs)
     for path in PATHS:
         for actual, wanted in zip(run(name, inputs, path), answers, strict=True):
@@ -46,7 +47,31 @@ def test_bits_do_not_depend_on_the_threads(name):
         dense.assert_close(alone[0], run(name, inputs, native.OFF)[0])
 
 
-@ops
+@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("edges", [0, 40, 200_000])
+def test_sorting_keeps_every_edge(path, edges):
+    random = np.random.default_rng(0)
+    source, target = random.integers(900, size=(2, edges))
+    target[: edges // 2] = 7  # A hub, whose edges span the parts that threads take.
+    *ends, order = run("SortEdges", [source, target, 900], path, threads=2)
+    np.testing.assert_equal(ends, [source[order], target[order]])
+    np.testing.assert_equal(np.sort(order), np.arange(edges))
+    assert path == native.OFF or (np.diff(ends[1]) >= 0).all()
+    x, sums = random.normal(1, 1, (900, 3)).astype(np.float32), np.zeros((900, 3))
+    np.add.at(sums, target, x[source])
+    dense.assert_close(run("NeighbourSum", [x, *ends, 900], path, threads=2)[0], sums)
+
+
+@pytest.mark.parametrize("name", ["NodeAGN", "EdgeAGN", "GatedLayer"])
+def test_the_nodes_of_graphs_may_interleave(name):
+    inputs = make_inputs(name, np.random.default_rng(0), [30, 25], [90, 70], 20)
+    at = 4 if name == "GatedLayer" else 2
+    inputs[at] = np.random.default_rng(0).permutation(inputs[at])
+    for path in PATHS:
+        dense.assert_close(run(name, inputs, path)[-1], expected(name, inputs)[-1])
+
+
+@pytest.mark.parametrize("name", [name for name in OPS if name != "WithSelfLoops"])
 @pytest.mark.parametrize("bad", [-(2**63), -1000, 1000, 2**32, 2**63 - 1])
 def test_a_bad_index_is_an_error(name, bad):
     inputs = make_inputs(name, np.random.default_rng(0), [5, 4], [8, 6], 5)
@@ -65,12 +90,16 @@ def test_a_wrong_shape_or_count_is_an_error(name):
     inputs = make_inputs(name, np.random.default_rng(0), [5, 4], [8, 6], 5)
     for at, value in enumerate(inputs):
         wrong = [-1, 2**40, [1]] if isinstance(value, int) else [value[None], value[:1]]
+        if (name in ROW_OPS and at == 0) or np.shape(value)[:1] == (1,):  # One row is right.
+            wrong = wrong[:1]
         for broken in wrong:
             with pytest.raises((InvalidArgument, Fail), match="must"):
                 run(name, [*inputs[:at], broken, *inputs[at + 1 :]], KERNELS[0])
 
 
-@pytest.mark.parametrize("name", [name for name in OPS if not name.startswith("GraphNorm")])
+@pytest.mark.parametrize(
+    "name", [n for n in OPS if n not in EDGE_OPS | ROW_OPS and n[:9] != "GraphNorm"]
+)
 @pytest.mark.parametrize("path", PATHS)
 def test_a_nan_stays_in_its_graph(name, path):
     inputs = make_inputs(name, np.random.default_rng(0), [6, 6], [15, 15], 7)
@@ -83,6 +112,17 @@ def test_a_nan_stays_in_its_graph(name, path):
     result = run(name, inputs, path)[0]
     np.testing.assert_equal(result[~first[len(result)]], clean[~first[len(result)]])
     assert np.isnan(result).any() or path == native.OFF
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_a_nan_stays_in_its_graph_wherever_chunks_and_tiles_fall(path):
+    owner = np.arange(4).repeat([13, 100, 3, 21])
+    x, weights = np.random.default_rng(0).normal(size=(2, len(owner), 5)).astype(np.float32)
+    (clean,) = run("GraphNorm", [x, owner, 4, weights[:3]], path)
+    x[112] = np.nan
+    (result,) = run("GraphNorm", [x, owner, 4, weights[:3]], path)
+    np.testing.assert_equal(result[owner != 1], clean[owner != 1])
+    assert np.isnan(result[owner == 1]).all()
 
 
 @pytest.mark.parametrize("path", KERNELS)

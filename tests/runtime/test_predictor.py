@@ -14,7 +14,7 @@ from torch_geometric.data import Data
 import dense
 import single_ops
 import toys
-from gnnserve.graphs import Graph, TooLargeError
+from gnnserve.graphs import Batch, Graph, TooLargeError
 from gnnserve.runtime import Predictor, cuda, memory, native, open_session
 
 GOOD = {
@@ -41,6 +41,54 @@ def test_no_graph_depends_on_its_batch_mates(kind, trained):
         )
         for name in ("prediction" if kind == "values" else "scores", "embeddings"):
             dense.assert_close(getattr(result, name), getattr(alone, name), 1e-5)
+
+
+@given(st.integers(0, 2**32 - 1), st.sampled_from([1, 3, 300]), st.sampled_from(range(7)))
+def test_ready_arrays_get_the_answers_and_errors_of_lists(predictor, seed, count, fault):
+    """Arrays of the right types have their values checked in bulk, after they are merged."""
+    types = {"x": np.float32, "edge_index": np.int64, "edge_attr": np.float32}
+    records = toys.graphs("nodes", count, seed=seed)
+    graphs = [
+        Graph(**{k: np.array(r[k], t) for k, t in types.items()}, id=r["id"]) for r in records
+    ]
+    bad = graphs[seed % count]
+    faults = [(bad.edge_index, -1), (bad.edge_index, len(bad.x)), (bad.edge_index, 2**63 - 1)]
+    faults += [(bad.x, np.nan), (bad.edge_attr, np.inf), (bad.x, 3e38)]
+    for array, value in faults[fault : fault + 1]:
+        array.flat[seed % array.size] = value
+
+    def outcome(given):
+        try:
+            return [(result.id, result.scores.tolist()) for result in predictor.predict(given)]
+        except ValueError as error:
+            return str(error)
+
+    plain = [{name: getattr(g, name).tolist() for name in types} | {"id": g.id} for g in graphs]
+    assert outcome(graphs) == outcome(plain)
+    assert isinstance(outcome(graphs), str) or fault >= 5
+
+
+def test_threads_change_no_bit_and_a_replaced_file_changes_nothing(trained, tmp_path):
+    graphs, path = toys.graphs("nodes", 3000), tmp_path / "m.onnx"
+    path.write_bytes(trained("nodes").model.read_bytes())
+    alone, shared, late = (Predictor(path, "cpu", threads) for threads in (1, 2, 2))
+    wanted = [result.scores.tobytes() for result in alone.predict(graphs)]
+    assert [result.scores.tobytes() for result in shared.predict(graphs)] == wanted
+    path.write_bytes(trained("edges").model.read_bytes())
+    assert [result.scores.tobytes() for result in late.predict(graphs)] == wanted
+    graphs[1200]["x"][0][0] = 3e38
+    with pytest.raises(ValueError, match=f"graph '{graphs[1200]['id']}': .* overflows"):
+        shared.predict(graphs)
+
+
+def test_io_binding_gives_what_a_plain_run_gives(predictor, trained):
+    session = open_session(trained("nodes").model, "cpu")
+    inputs = Batch([predictor.check(Graph(**GOOD))], predictor.schema).inputs
+    inputs["edge_index"] = np.asfortranarray(inputs["edge_index"])
+    names = list(predictor.schema.outputs)
+    np.testing.assert_equal(
+        cuda.run_bound(session, inputs, names, "cpu"), session.run(names, inputs)
+    )
 
 
 def test_edges_keep_the_callers_order(trained):
@@ -112,10 +160,10 @@ def test_a_batch_past_the_offset_limit_is_split_and_a_graph_is_refused(trained):
 
 
 def test_a_graph_that_cannot_fit_says_how_much_it_needs(predictor, monkeypatch):
-    edges = 4_000_000
+    edges = 8_000_000
     graph = Graph([[1, 3]], np.zeros((2, edges), np.int64), np.zeros((edges, 1), np.float32))
     monkeypatch.setattr(memory, "available_bytes", lambda: 2**27)
-    with pytest.raises(TooLargeError, match=r"needs about 0\.[5-9] GB of memory, but 0\.1 GB"):
+    with pytest.raises(TooLargeError, match=r"needs about 0\.[3-9] GB of memory, but 0\.1 GB"):
         predictor.predict(graph)
 
 
@@ -138,7 +186,7 @@ def test_the_switch_decides_where_nodes_run(path, trained):
     with native.forcing_kernels(path):
         about = Predictor(trained("nodes").model, "cpu").model.describe()
     runs_on = "standard ops" if path == "off" else "kernels"
-    assert (about["kernels"], about["ops"]["GatedAggregate"]["runs_on"]) == (path, runs_on)
+    assert (about["kernels"], about["ops"]["GatedNodes"]["runs_on"]) == (path, runs_on)
 
 
 def test_cuda_never_falls_back_silently(trained, caplog, monkeypatch):

@@ -5,6 +5,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+import paper
 import toys
 from servers import serving
 
@@ -90,3 +91,19 @@ def test_dropped_files_and_errors(page, server):
 def test_the_api_reference(page, server):
     unlock(page, f"{server.url}/docs")
     expect(page.locator("#reference")).to_contain_text("Read a receipt's fields")
+
+
+def test_the_fields_are_shown_on_an_uploaded_picture(page, server):
+    unlock(page, server.url)
+    tiff = paper.saved(paper.picture(scale=2), "TIFF")
+    page.locator("#file").set_input_files(
+        {"name": "r.tif", "mimeType": "image/tiff", "buffer": tiff}
+    )
+    expect(page.locator("#fields")).to_contain_text("38.70")
+    shown, total = (
+        page.locator("svg image").bounding_box(),
+        page.locator("rect.field").last.bounding_box(),
+    )
+    assert (total["x"] - shown["x"]) / shown["width"] == pytest.approx(390 / 480, abs=0.03)
+    assert (total["y"] - shown["y"]) / shown["height"] == pytest.approx(575 / 724, abs=0.03)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360

@@ -13,7 +13,8 @@ from gnnserve.receipts.spans import likely_spans
 from gnnserve.train.augmentation import Augmenter
 from gnnserve.train.datasets import sroie
 from gnnserve.train.evaluation import evaluate
-from gnnserve.train.field_extraction import Labelled, span_loss
+from gnnserve.train.field_examples import Labelled
+from gnnserve.train.field_extraction import span_loss
 from gnnserve.train.field_metrics import field_metrics
 from gnnserve.train.span_labels import as_printed, find_spans
 
@@ -53,6 +54,8 @@ def test_train_export_evaluate_inspect_and_extract(data, tmp_path):
         "--set=model.width=24",
         "--set=model.layers=1",
         "--set=training.learning_rate=0.02",
+        "--set=training.batch_size=8",
+        "--set=data.generated=0.1",
     ]
     run, model = tmp_path / "run", tmp_path / "m.onnx"
     assert toys.cli("train", "sroie", "--data", data, "--out", run, *small).returncode == 0
@@ -61,7 +64,7 @@ def test_train_export_evaluate_inspect_and_extract(data, tmp_path):
     assert scores == evaluate(run, data, device="cpu")
     assert scores.metrics["exact_f1"] > 70 and scores.metrics["unseen_shops_count"] == 1
     about = json.loads(toys.cli("inspect", model, "--json").stdout)
-    assert about["ops"]["GatedAggregate"] == {"nodes": 1, "has_body": True, "runs_on": "kernels"}
+    assert about["ops"]["GatedNodes"] == {"nodes": 1, "has_body": True, "runs_on": "kernels"}
     (line,) = toys.read_lines(
         toys.cli("extract", data / "test/box/r14.txt", "--model", model).stdout
     )

@@ -2,32 +2,21 @@
 
 import zlib
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 
 from rapidfuzz import fuzz
 
 from ...graphs.json_text import parse_json
-from ...receipts.document import Document, read_document
+from ...receipts.document import read_document
 from ...receipts.values import Kind
+from .examples import Example
+from .scan_cache import read_cached
 
 FIELDS: dict[str, Kind] = {"company": "text", "date": "date", "address": "text", "total": "amount"}
 VALIDATION_SHARE = 0.1
 
 _SAME_SHOP = 88  # Percent similarity of two names; the gold names have typing slips.
-
-
-@dataclass(frozen=True, slots=True)
-class Example:
-    """A receipt and its gold strings. A field that it lacks has no entry."""
-
-    name: str
-    document: Document
-    answers: dict[str, str]
-
-    @property
-    def shop(self) -> str:
-        return "".join(self.answers.get("company", "").casefold().split())
 
 
 def load_split(root: Path | None, split: str) -> list[Example]:
@@ -42,6 +31,13 @@ def load_split(root: Path | None, split: str) -> list[Example]:
     if not held_out:
         raise ValueError(f"{root / 'train'}: validation needs receipts from at least two shops")
     return [example for example in examples if (example.name in held_out) == (split == "val")]
+
+
+def as_scanned(root: Path, split: str, examples: list[Example]) -> list[Example]:
+    """The same receipts as our OCR reads them, for those with a scan in the split's `img`."""
+    folder = root / ("test" if split == "test" else "train") / "img"
+    scans = {path.stem: path for path in folder.glob("*")}
+    return [replace(e, document=read_cached(scans[e.name])) for e in examples if e.name in scans]
 
 
 def read_folder(folder: Path) -> list[Example]:

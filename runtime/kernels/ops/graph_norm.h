@@ -6,24 +6,27 @@ template <typename Epilogue>
 void graph_norm(Call& call) {
   const auto x = call.matrix("x");
   const Indices batch = call.indices("batch", x.rows);
-  const Groups graphs(batch, call.count("count"));
+  const int64_t graphs = call.count("count");
+  const std::vector<Span> tiles = tiles_within_graphs(batch, graphs);
   const auto weights = call.matrix("weights", 3, x.width);
   const Epilogue finish(call, x);
   const auto out = call.output(x.rows, x.width);
 
-  GraphMoments moments(graphs, x.width);
-  moments.each_tile(call, [&](int64_t tile, auto) { moments.measure(tile, x); });
-  moments.merge(weights[0]);
-  moments.each_tile(call, [=, &moments](int64_t, GraphMoments::Tile tile) {
-    const float *mean = moments.mean(tile.first_of_graph),
-                *gain = moments.gain(tile.first_of_graph);
-    for (int64_t row : tile.rows) {
-      across(x.width, [&](auto columns) {
-        const Vec value = columns.load(x[row]);
-        Vec mixed = value * columns.load(weights[1]) + columns.load(weights[2]);
-        mixed += (value - columns.load(mean)) * columns.load(gain);
-        columns.store(out[row], finish(mixed, row, columns));
-      });
-    }
+  GraphMoments moments(tiles.size(), x.width);
+  each_tile(call, tiles.size(), [&](int64_t tile, Scratch&) {
+    moments.measure(tile, batch[tiles[tile].first], tiles[tile],
+                    [=](int64_t row) { return x[row]; });
+  });
+  moments.merge(graphs, weights[0]);
+  each_tile(call, tiles.size(), [&](int64_t tile, Scratch&) {
+    across_wide(x.width, [=, &moments, rows = tiles[tile]](auto columns) {
+      const auto mean = columns.load(moments.mean(tile)), gain = columns.load(moments.gain(tile));
+      const auto scale = columns.load(weights[1]), shift = columns.load(weights[2]);
+      for (int64_t row : rows) {
+        const auto value = columns.load(x[row]);
+        columns.store(out[row],
+                      finish(value * scale + shift + (value - mean) * gain, row, columns));
+      }
+    });
   });
 }

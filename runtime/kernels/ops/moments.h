@@ -1,109 +1,123 @@
-// The means and variances that the norms need. Every variance is taken around its mean, because
-// E[x²] - E[x]² cancels in float32.
+// The means and variances that the norms need. In float32 a variance is taken around its mean,
+// because E[x²] - E[x]² cancels.
 
 constexpr float kNormEpsilon = 1e-5f;
 
-struct Moments {
-  float mean, variance;
-};
-
-inline Moments row_moments(const float* row, int64_t width) {
-  const float share = 1.f / width;
-  Vec total{}, squares{};
-  across(width, [&](auto columns) { total += columns.load(row); });
-  const float mean = sum_lanes(total) * share;
-  across(width, [&](auto columns) {
-    const Vec centred = columns.keep(columns.load(row) - mean);
-    squares += centred * centred;
-  });
-  return {mean, sum_lanes(squares) * share};
-}
-
-// The moments of several rows taken as one. each(add) calls add(moments) for every row.
-template <typename Each>
-Moments pool(Each each) {
-  double count = 0, total = 0, spread = 0;
-  each([&](Moments row) { count += 1, total += row.mean; });
-  const double share = 1 / count, mean = total * share;
-  each([&](Moments row) { spread += row.variance + (row.mean - mean) * (row.mean - mean); });
-  return {float(mean), float(spread * share)};
+// Cuts rows into tiles that fit in cache and lie in one graph. Throws for a bad graph number.
+inline std::vector<Span> tiles_within_graphs(Indices batch, int64_t count) {
+  constexpr int64_t kTileRows = 96;
+  check_range(batch, count);
+  std::vector<Span> tiles;
+  for (int64_t first = 0, last = 1; last <= batch.size; ++last) {
+    if (last == batch.size || last - first == kTileRows || batch[last] != batch[first]) {
+      tiles.push_back({first, last}), first = last;
+    }
+  }
+  return tiles;
 }
 
 // Each feature's mean and variance within each graph.
 //
-// A graph is cut into tiles that fit in cache. Tiles are measured in parallel and then merged, so
-// one huge graph uses every thread, and is read from memory once.
+// Tiles are measured in parallel and then merged, so one huge graph uses every thread, and is read
+// from memory once.
 class GraphMoments {
  public:
-  struct Tile {
-    int64_t first_of_graph;
-    Rows rows;
-  };
+  GraphMoments(int64_t tiles, int64_t width)
+      : graph_(tiles), size_(tiles), first_(tiles), values_(storage_.reserve(2 * tiles, width)) {}
 
-  GraphMoments(const Groups& graphs, int64_t width) : width_(width) {
-    constexpr int64_t kTileRows = 128, kTaskSize = 1 << 15;
-    int64_t work = 0;
-    for (int64_t graph = 0; graph < graphs.count(); ++graph) {
-      const int64_t first = tiles_.size();
-      for (int64_t from = 0; from < graphs[graph].size(); from += kTileRows) {
-        if (work <= 0) cuts_.push_back(tiles_.size()), work = kTaskSize;
-        tiles_.push_back({first, graphs[graph].part(from, kTileRows)});
-        work -= tiles_.back().rows.size() * width;
-      }
-    }
-    cuts_.push_back(tiles_.size());
-    values_.resize(2 * width * tiles_.size());
-  }
-
-  // Runs visit(number, tile) for every tile.
-  template <typename Visit>
-  void each_tile(const Call& call, Visit visit) const {
-    call.parallel(cuts_.size() - 1, [&](int64_t task) {
-      for (int64_t tile = cuts_[task]; tile < cuts_[task + 1]; ++tile) visit(tile, tiles_[tile]);
-    });
-  }
-
-  void measure(int64_t tile, Matrix<const float> x) {
-    across(width_, [&](auto columns) {
-      auto load = [&](int64_t row) { return columns.load(x[row]); };
-      const Vec centre = Mean::of(tiles_[tile].rows, load);
-      columns.store(mean(tile), centre);
-      columns.store(gain(tile), sum(tiles_[tile].rows, [&](int64_t row) {
-                      return (load(row) - centre) * (load(row) - centre);
+  // row(number) is where each of the tile's rows is.
+  template <typename Row>
+  void measure(int64_t tile, int64_t graph, Span rows, Row row) {
+    graph_[tile] = graph, size_[tile] = rows.size();
+    across_wide(values_.width, [=, values = values_](auto columns) {
+      auto load = [=](int64_t number) { return columns.load(row(number)); };
+      const auto centre = sum(rows, load) / float(std::max<int64_t>(rows.size(), 1));
+      columns.store(values[2 * tile], centre);
+      columns.store(values[2 * tile + 1], sum(rows, [=](int64_t number) {
+                      const auto centred = load(number) - centre;
+                      return centred * centred;
                     }));
     });
   }
 
   // Once every tile is measured, this leaves in each graph's first tile the graph's mean, and
   // weight / √(variance + ε) in place of the sum of squares.
-  void merge(const float* weight) {
-    std::vector<double> centre(width_), squares(width_);
-    for (size_t first = 0, tile = 0; first < tiles_.size(); first = tile) {
-      std::fill(centre.begin(), centre.end(), 0);
-      std::fill(squares.begin(), squares.end(), 0);
+  void merge(int64_t graphs, const float* weight) {
+    const Groups tiles({"batch", graph_.data(), int64_t(graph_.size())}, graphs);
+    const int64_t width = values_.width;
+    std::vector<double> centre(width), squares(width);
+    for (int64_t graph = 0; graph < graphs; ++graph) {
+      if (!tiles[graph].size()) continue;
+      std::fill(centre.begin(), centre.end(), 0), std::fill(squares.begin(), squares.end(), 0);
+      const int64_t first = *tiles[graph].begin();
       double count = 0;
-      for (; tile < tiles_.size() && size_t(tiles_[tile].first_of_graph) == first; ++tile) {
-        const double added = tiles_[tile].rows.size(), share = added / (count + added);
-        for (int64_t j = 0; j < width_; ++j) {
-          const double gap = mean(tile)[j] - centre[j];
+      for (int64_t tile : tiles[graph]) {
+        first_[tile] = first;
+        if (!size_[tile]) continue;
+        const double share = size_[tile] / (count + size_[tile]), cross = count * share;
+        const float *mean = values_[2 * tile], *own = values_[2 * tile + 1];
+        for (int64_t j = 0; j < width; ++j) {
+          const double gap = mean[j] - centre[j];
           centre[j] += gap * share;
-          squares[j] += gain(tile)[j] + gap * gap * count * share;
+          squares[j] += own[j] + gap * gap * cross;
         }
-        count += added;
+        count += size_[tile];
       }
-      for (int64_t j = 0; j < width_; ++j) {
-        mean(first)[j] = centre[j];
-        gain(first)[j] = weight[j] / __builtin_sqrtf(float(squares[j] / count) + kNormEpsilon);
+      float *mean = values_[2 * first], *gain = values_[2 * first + 1];
+      const double share = 1 / std::max(count, 1.0);
+      for (int64_t j = 0; j < width; ++j) mean[j] = centre[j];
+      for (int64_t j = 0; j < width; ++j) {
+        gain[j] = weight[j] / __builtin_sqrtf(float(squares[j] * share) + kNormEpsilon);
       }
     }
   }
 
-  float* mean(int64_t tile) { return values_.data() + 2 * tile * width_; }
-  float* gain(int64_t tile) { return mean(tile) + width_; }
+  const float* mean(int64_t tile) const { return values_[2 * first_[tile]]; }
+  const float* gain(int64_t tile) const { return values_[2 * first_[tile] + 1]; }
 
  private:
-  int64_t width_;
-  std::vector<Tile> tiles_;
-  std::vector<int64_t> cuts_;
-  std::vector<float> values_;
+  std::vector<int64_t> graph_, size_, first_;
+  Floats storage_;
+  Matrix<float> values_;
+};
+
+// The mean and the variance of each of `rows`, into mean[row] and variance[row].
+template <typename Row>
+void row_moments(Span rows, Row row, int64_t width, float* mean, float* variance) {
+  constexpr int64_t kBlock = 48;
+  alignas(64) float partial[kBlock * kLanes], sums[kBlock];
+  for (int64_t from = 0; from < rows.size(); from += kBlock) {
+    const Span block = rows.part(from, kBlock);
+    auto average = [&](float* into, auto term) {
+      across_wide(width, [&](auto columns) {
+        for (int64_t number : block) {
+          const Whole slot{(number - block.first) * kLanes};
+          const Vec part = fold(term(columns, number));
+          slot.store(partial, columns.at ? slot.load(partial) + part : part);
+        }
+      });
+      sum_each(partial, width ? block.size() : 0, sums);
+      const float share = 1.f / width;
+      for (int64_t at = 0; width && at < block.size(); ++at)
+        into[block.first + at] = sums[at] * share;
+    };
+    average(mean, [=](auto columns, int64_t number) { return columns.load(row(number)); });
+    average(variance, [=](auto columns, int64_t number) {
+      const auto centred = columns.keep(columns.load(row(number)) - mean[number]);
+      return centred * centred;
+    });
+  }
+}
+
+// The moments of several rows taken as one. Doubles have digits to spare for what cancels.
+struct Pool {
+  double count = 0, total = 0, squares = 0;
+  void add(double mean, double variance) {
+    count += 1, total += mean, squares += variance + mean * mean;
+  }
+  void finish(float& mean, float& variance) const {
+    const double share = 1 / count, centre = total * share,
+                 spread = squares * share - centre * centre;
+    mean = centre, variance = spread < 0 ? 0 : spread;
+  }
 };

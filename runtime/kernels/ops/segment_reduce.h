@@ -5,38 +5,38 @@
 // A reduction takes a segment's rows, at least one, and a function that loads a row.
 
 struct Sum {
-  template <typename Load>
-  static Vec of(Rows rows, Load load) {
+  template <typename Range, typename Load>
+  static auto of(Range rows, Load load) {
     return sum(rows, load);
   }
 };
 
 struct Mean {
-  template <typename Load>
-  static Vec of(Rows rows, Load load) {
+  template <typename Range, typename Load>
+  static auto of(Range rows, Load load) {
     return sum(rows, load) / float(rows.size());
   }
 };
 
 struct Max {
-  template <typename Load>
-  static Vec of(Rows rows, Load load) {
-    Vec largest = splat(-INFINITY);
-    for (int64_t row : rows) largest = max(largest, load(row));
+  template <typename Range, typename Load>
+  static auto of(Range rows, Load load) {
+    auto largest = load(*rows.begin());
+    for (int64_t row : rows) largest = each(max, largest, load(row));
     return largest;
   }
 };
 
 struct Min {
-  template <typename Load>
-  static Vec of(Rows rows, Load load) {
-    return -Max::of(rows, [&](int64_t row) { return -load(row); });
+  template <typename Range, typename Load>
+  static auto of(Range rows, Load load) {
+    return Max::of(rows, [&](int64_t row) { return load(row) * -1.f; }) * -1.f;
   }
 };
 
 struct Product {
-  template <typename Load>
-  static Vec of(Rows rows, Load load) {
+  template <typename Range, typename Load>
+  static auto of(Range rows, Load load) {
     Vec product = splat(1);
     for (int64_t row : rows) product *= load(row);
     return product;
@@ -44,8 +44,8 @@ struct Product {
 };
 
 struct Variance {
-  template <typename Load>
-  static Vec of(Rows rows, Load load) {
+  template <typename Range, typename Load>
+  static auto of(Range rows, Load load) {
     const Vec mean = Mean::of(rows, load);
     return Mean::of(rows, [&](int64_t row) {
       const Vec centred = load(row) - mean;
@@ -56,7 +56,7 @@ struct Variance {
 
 // For one column, as in a count of degrees, sorting the rows would cost more than adding them.
 inline void sum_column(const float* values, Indices index, Matrix<float> out) {
-  index.check(out.rows);
+  check_range(index, out.rows);
   std::vector<double> totals(out.rows);
   for (int64_t row = 0; row < index.size; ++row) totals[index[row]] += values[row];
   std::copy(totals.begin(), totals.end(), out.data);

@@ -1,0 +1,188 @@
+"""Pictures and PDFs, through the real OCR."""
+
+import io
+import struct
+import zlib
+
+import numpy as np
+import pillow_heif
+import pytest
+from PIL import Image
+
+import paper
+import toys
+from gnnserve.graphs import TooLargeError
+from gnnserve.receipts import Extractor
+from paper import ANSWER, BOXES, SIZE, TOTAL_BOX, pdf, picture, saved, values
+
+PICTURE = picture()
+
+
+@pytest.fixture(scope="module")
+def extractor():
+    return Extractor(device="cpu", threads=1)
+
+
+def assert_reads_the_example(receipt, total_at=TOTAL_BOX, pages=(1,)):
+    """OCR may drop a space, and pads its boxes a little."""
+    squeezed = {name: text and text.replace(" ", "") for name, text in values(receipt).items()}
+    assert squeezed == {name: text.replace(" ", "") for name, text in ANSWER.items()}
+    total = receipt.fields["total"]
+    assert total.pages == list(pages)
+    np.testing.assert_allclose(total.boxes, [total_at], atol=0.15 * np.ptp(total_at[::2]) + 6)
+
+
+def total_in(turned):
+    """Where the total's box goes when `turned` is done to the page."""
+    mask = Image.new("L", SIZE)
+    mask.paste(255, TOTAL_BOX)
+    return turned(mask).getbbox()
+
+
+def exif(orientation):
+    data = Image.Exif()
+    data[0x0112] = orientation
+    return data
+
+
+def heic(image, **options):
+    pillow_heif.from_pillow(image).save(file := io.BytesIO(), quality=80, **options)
+    return file.getvalue()
+
+
+def ink_on_glass():
+    image = Image.new("RGBA", SIZE, "black")
+    image.putalpha(PICTURE.convert("L").point(lambda grey: 255 - grey))
+    return image
+
+
+ON_ITS_SIDE = PICTURE.rotate(90, expand=True)
+FILES = {
+    "transparent png": lambda: saved(ink_on_glass(), "PNG"),
+    "16-bit tiff": lambda: saved(Image.fromarray(np.uint16(PICTURE.convert("L")) * 257), "TIFF"),
+    "webp": lambda: saved(PICTURE, "WEBP"),
+    "turned heic": lambda: heic(ON_ITS_SIDE, exif=exif(6).tobytes()),
+    "turned cmyk jpeg": lambda: saved(ON_ITS_SIDE.convert("CMYK"), "JPEG", exif=exif(6)),
+    "turned tiff": lambda: saved(ON_ITS_SIDE, "TIFF", exif=exif(6)),
+    "scanned pdf": lambda: pdf(PICTURE),
+}
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_formats_and_exif(extractor, kind):
+    assert_reads_the_example(extractor.extract(FILES[kind]()))
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270, -7, 186])
+def test_a_shot_at_any_angle(extractor, degrees):
+    def turned(image, fill=None):
+        return image.rotate(degrees, Image.BICUBIC, expand=True, fillcolor=fill)
+
+    receipt = extractor.extract(saved(turned(PICTURE, "white"), "PNG"))
+    assert_reads_the_example(receipt, total_in(turned))
+
+
+def test_a_large_photo_keeps_its_own_coordinates(extractor):
+    receipt = extractor.extract(saved(PICTURE.resize((9 * SIZE[0], 9 * SIZE[1])), "JPEG"))
+    assert_reads_the_example(receipt, np.multiply(TOTAL_BOX, 9))
+
+
+@pytest.mark.parametrize(
+    ("turn", "shown"), [(0, 0), (90, 90), (0, 90), (0, 180), (270, 0), (0, 270)]
+)
+def test_a_text_layer_needs_no_ocr(turn, shown):
+    extractor = Extractor(device="cpu", threads=1)
+    receipt = extractor.extract(pdf(BOXES, turn=turn, shown=shown))
+    assert_reads_the_example(receipt, total_in(lambda mask: mask.rotate(turn - shown, expand=True)))
+    assert "_ocr" not in vars(extractor)
+
+
+def test_a_receipt_may_span_pages_of_both_kinds(extractor):
+    head, foot = BOXES[:23], picture(BOXES[23:])
+    assert_reads_the_example(extractor.extract(pdf(head, foot)), pages=[2])
+    tiff = saved(picture(head), "TIFF", save_all=True, append_images=[foot])
+    assert_reads_the_example(extractor.extract(tiff), pages=[2])
+
+
+@pytest.mark.parametrize("size", [(600, 800), (1, 1), (3, 9000)])
+def test_a_blank_picture_gives_nulls(extractor, size):
+    receipt = extractor.extract(saved(Image.new("L", size, 255), "PNG"))
+    assert receipt.fields == dict.fromkeys(ANSWER)
+
+
+def png_that_claims(width, height):
+    """Its pixels are missing, so it can only be refused for its size if it is never decoded."""
+    data = saved(Image.new("L", (1, 1)), "PNG")
+    header = b"IHDR" + struct.pack(">II", width, height) + data[24:29]
+    return data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:]
+
+
+def half(data):
+    return data[: len(data) // 2]
+
+
+def frames(count):
+    dot = Image.new("1", (8, 8))
+    return saved(dot, "TIFF", save_all=True, append_images=[dot] * (count - 1))
+
+
+BAD = {
+    "cut.jpg": (lambda: half(saved(PICTURE, "JPEG")), ValueError, "truncated"),
+    "cut.png": (lambda: half(saved(PICTURE, "PNG")), ValueError, "truncated"),
+    "cut.webp": (lambda: half(saved(PICTURE, "WEBP")), ValueError, "damaged"),
+    "cut.tif": (lambda: half(saved(PICTURE, "TIFF")), ValueError, "truncated"),
+    "cut.heic": (lambda: half(heic(PICTURE)), ValueError, "damaged"),
+    "cut.pdf": (lambda: half(pdf(BOXES)), ValueError, "truncated or damaged"),
+    "locked.pdf": (lambda: pdf(BOXES, encrypt="secret"), ValueError, "encrypted"),
+    "moving.gif": (lambda: saved(PICTURE, "GIF"), ValueError, "not a JPEG"),
+    "text.jpg": (lambda: b"<html>404</html>", ValueError, "despite its name"),
+    "wide.png": (lambda: png_that_claims(12_000, 10_001), TooLargeError, "120 megapixels"),
+    "vast.png": (lambda: png_that_claims(60_000, 60_000), TooLargeError, "120 megapixels"),
+    "long.pdf": (lambda: pdf(*[[]] * 51), TooLargeError, "50 pages"),
+    "long.tif": (lambda: frames(51), TooLargeError, "50 pages"),
+}
+
+
+@pytest.mark.parametrize("name", BAD)
+def test_a_bad_file_is_refused_by_name(extractor, name):
+    make, kind, cause = BAD[name]
+    with pytest.raises(kind, match=f"{name}: .*{cause}"):
+        extractor.read(make(), name)
+
+
+def test_the_command_draws_and_answers_around_a_bad_file(tmp_path):
+    folder, drawn = tmp_path / "in", tmp_path / "in" / "drawn"
+    (folder / "more").mkdir(parents=True)
+    files = {
+        "a.jpg": toys.EXAMPLE.with_suffix(".jpg").read_bytes(),
+        "b.pdf": BAD["locked.pdf"][0](),
+    }
+    files |= {"c.pdf": pdf(BOXES), "more/c.pdf": pdf(BOXES[:23], BOXES[23:])}
+    for name, data in (files | {"more/d.json": toys.EXAMPLE.read_bytes()}).items():
+        (folder / name).write_bytes(data)
+    done = toys.cli("extract", folder, "--draw", drawn, "--threads", 1)
+    lines = toys.read_lines(done.stdout)
+    assert done.returncode == 1 and "encrypted" in lines.pop(1)["error"]
+    assert [{name: f["value"] for name, f in line["fields"].items()} for line in lines] == [
+        ANSWER
+    ] * 4
+    names = sorted(path.relative_to(drawn).as_posix() for path in drawn.rglob("*.png"))
+    assert names == [
+        f"{name}.fields.png" for name in ("a.jpg", "c.pdf", "more/c.pdf", "more/d.json")
+    ]
+    page = np.asarray(Image.open(drawn / "c.pdf.fields.png"))
+    rows, columns = np.nonzero((page == (0x2A, 0x9D, 0x5C)).all(axis=2))  # The total's green.
+    corner = np.array([columns.max(), rows.max()]) * SIZE[0] / page.shape[1]
+    np.testing.assert_allclose(corner, TOTAL_BOX[2:], atol=8)
+
+
+def test_real_scans_at_full_size(extractor, shared):
+    scan = min((shared("sroie_scans") / "full_size").iterdir())
+    fields = extractor.extract(scan).fields
+    assert (fields["date"].value, fields["total"].value) == ("2018-04-06", "7.60")
+    assert fields["total"].boxes[0][2] > 1843  # Past the right edge of the scaled copy.
+
+
+@pytest.mark.gpu
+def test_ocr_on_cuda():
+    assert_reads_the_example(Extractor(device="cuda").extract(paper.saved(PICTURE, "PNG")))

@@ -1,0 +1,159 @@
+"""A user's own folder of documents and answers, and the generated receipts."""
+
+import csv
+import json
+from random import Random
+
+import pytest
+
+import paper
+import toys
+from gnnserve.receipts import Extractor
+from gnnserve.receipts.confidence import confidence
+from gnnserve.receipts.extractor import SHIPPED_MODEL
+from gnnserve.receipts.layout import lay_out
+from gnnserve.receipts.spans import Choice
+from gnnserve.train.calibration import Outcome, calibrate
+from gnnserve.train.datasets import answered, sroie
+from gnnserve.train.datasets.documents import field_kinds, load_examples
+from gnnserve.train.evaluation import evaluate
+from gnnserve.train.exporting import export_run
+from gnnserve.train.fine_tuning import SHIPPED_RUN, starting_run
+from gnnserve.train.generated import generate
+from gnnserve.train.generated.typesetting import Design
+from gnnserve.train.recipe import load_recipe
+from gnnserve.train.span_labels import find_spans
+
+
+def write_folder(folder, count, seed):
+    """Receipts of many shops, with an order number somewhere among their lines."""
+    folder.mkdir()
+    random, rows = Random(seed), []
+    while len(rows) < count:
+        example = generate(random)
+        if len(example.answers) == 4:
+            boxes = [{"text": box.text, "box": list(box.corners)} for box in example.document.boxes]
+            top, order = random.choice(boxes[4:])["box"][1], f"PO-{random.randrange(10**5):05}"
+            for box in boxes:
+                box["box"][1::2] = [y + 30 * (box["box"][1] >= top) for y in box["box"][1::2]]
+            boxes.append({"text": f"Your order: {order}", "box": [0, top, 220, top + 20]})
+            (folder / f"{len(rows)}.json").write_text(json.dumps({"boxes": boxes}))
+            rows.append({"file": f"{len(rows)}.json", **example.answers, "order no": order})
+    return rows
+
+
+def write_table(path, rows):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def test_a_fifth_field(tmp_path):
+    data, others, run, model = (tmp_path / name for name in ("data", "others", "run", "m.onnx"))
+    rows = write_folder(data, 24, seed=1)
+    rows[3]["order no"] = "=NOWHERE()"
+    write_table(data / "answers.csv", rows)
+    write_table(others / "answers.csv", write_folder(others, 20, seed=2))
+    done = toys.cli("train", "fields", "--data", data, "--out", run, "--set", "training.epochs=20")
+    assert done.returncode == 0, done.stderr
+    assert "3.json: its order no, '=NOWHERE()', is not in its text" in done.stderr
+    assert '"order no","\'=NOWHERE()"' in (run / "unfound.csv").read_text()
+    export_run(run, model)
+    metrics = evaluate(model, others, device="cpu").metrics
+    assert metrics["order no_exact_f1"] >= 90 and metrics["normalised_f1"] >= 90
+    extractor = Extractor(model, "cpu")
+    assert extractor.fields == sroie.FIELDS | {"order no": "text"}
+    assert extractor.extract(toys.EXAMPLE).fields["total"].value == "38.70"
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    (tmp_path / "a.json").write_bytes(toys.EXAMPLE.read_bytes())
+    (tmp_path / "b.pdf").write_bytes(paper.pdf(paper.BOXES))
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("answers.csv", "file,day,paid,invoice\na.json,23/09/2026,50.00,004217\nb.pdf,,50.00,\n"),
+        (
+            "Answers.CSV",
+            "\ufeffWeek 39\r\nFile;Day;Paid;Invoice\r\n\r\n"
+            "a;2026-09-23;50;004217\r\nb;;50,00;\r\n;;;",
+        ),
+        (
+            "answers.jsonl",
+            '{"file": "a", "day": "23 Sep 2026", "paid": 50.0, "invoice": "004217"}\n\n'
+            '{"file": "b", "paid": "50", "day": null}',
+        ),
+    ],
+    ids=range(3),
+)
+def test_answers_as_people_save_them(folder, name, text):
+    (folder / name).write_bytes(text.encode())
+    kinds = field_kinds(folder, {})
+    assert kinds == {"day": "date", "paid": "amount", "invoice": "text"}
+    first, again = (load_examples(folder, "test", kinds) for _ in range(2))
+    assert first == again  # The second time, the PDF comes from the cache.
+    wanted = {"day": "23/09/2026", "paid": "50.00", "invoice": "004217"}
+    assert first[0].answers == wanted and list(first[1].answers) == ["paid"]
+    assert [len(answered.load_split(folder, split)) for split in ("train", "val")] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("name,total\na.json,1", "no header with the column file"),
+        ("file,total\na.json,1\nc.jpg,2", "answers.csv:3: c.jpg: no such file"),
+        ("file,total\na.json,1\na,2", "answers.csv:3: a.json has an earlier row"),
+        ("file,shop\na.json,Smith, Jones", "answers.csv:2: .* quote an answer"),
+        ("file,total\na.json,\nb.pdf,", "expected answers for 1 to 64 fields"),
+        ("file,total\na.json,1", "at least two documents"),
+    ],
+)
+def test_a_bad_table_is_named(folder, text, cause):
+    (folder / "answers.csv").write_text(text)
+    with pytest.raises(ValueError, match=cause):
+        load_examples(folder, "train", field_kinds(folder, {}))
+
+
+def test_the_shipped_run_is_the_shipped_model(tmp_path):
+    export_run(SHIPPED_RUN, tmp_path / "m.onnx")
+    ours, shipped = (
+        Extractor(m, "cpu").extract(toys.EXAMPLE) for m in (tmp_path / "m.onnx", SHIPPED_MODEL)
+    )
+    for name, field in shipped.fields.items():
+        assert ours.fields[name].confidence == pytest.approx(field.confidence, abs=2e-4)
+    assert load_recipe("sroie") == load_recipe(str(SHIPPED_RUN / "run.json"))
+    with pytest.raises(ValueError, match=r"to start from shipped, model.width must be 80"):
+        starting_run(load_recipe("fields", ["model.width=32"]))
+
+
+def test_generated_receipts_print_their_answers():
+    random = Random(0)
+    examples = [generate(random) for _ in range(300)]
+    assert 10 < sum(not example.answers for example in examples) < 60
+    for example in examples:
+        text = lay_out(example.document, join=True).text
+        assert all(find_spans(text, a, sroie.FIELDS[name]) for name, a in example.answers.items())
+    assert generate(Random(5)) == generate(Random(5))
+
+
+def test_no_layout_is_shared_with_validation():
+    random = Random(0)
+    trained, held_out = ({Design.draw(random, side) for _ in range(2000)} for side in (False, True))
+    assert len(held_out) > 100 and not trained & held_out
+
+
+def test_calibration_recovers_an_overconfident_models_odds():
+    random, outcomes = Random(0), []
+    for _ in range(3000):
+        odds, doubt = random.uniform(0, 6.5), random.choice([0, 1])
+        right = random.random() < 1 / (1 + 2.718 ** -(odds / 2 - doubt))
+        outcomes.append(Outcome("total", Choice(0, 1, 1 / (1 + 2.718**-odds), doubt), right))
+    weights = calibrate(outcomes)["total"]
+    assert weights == pytest.approx([0, 0.5, -1], abs=0.2)
+    assert confidence(weights, 0.982, 0) == pytest.approx(0.881, abs=0.03)

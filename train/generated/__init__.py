@@ -1,0 +1,17 @@
+"""Made-up receipts in North American, British and continental styles, and pages that are none."""
+
+from random import Random
+
+from ..datasets.examples import Example
+from .other_pages import other_page
+from .receipts import ReceiptMaker
+from .typesetting import Design
+
+_NO_RECEIPT = 0.1
+
+
+def generate(random: Random, for_validation: bool = False) -> Example:
+    design = Design.draw(random, for_validation)
+    if random.random() < _NO_RECEIPT:
+        return other_page(random, design)
+    return ReceiptMaker(random, design).make()
