@@ -61,6 +61,7 @@ class Caller(nn.Module):
             self._drop_unread(self._data[3])
 
     def forward(self, **inputs: Tensor) -> dict[str, Tensor]:
+        seen = {id(tensor) for tensor in inputs.values()}
         arguments = self._plain | {name: _count(what, inputs) for name, what in self.counts.items()}
         if self._data:
             name, kind, extras, keys = self._data
@@ -68,7 +69,12 @@ class Caller(nn.Module):
             if hasattr(data, "get_example"):  # A Batch, whose own count would be a plain int.
                 data._num_graphs = _count("graphs", inputs)
             arguments[name], inputs = data, {k: v for k, v in inputs.items() if k not in keys}
-        return _by_name("output", self.module(**arguments, **inputs))
+        outputs = _by_name("output", self.module(**arguments, **inputs))
+        # The exporter renames an output that is also an input or another output.
+        for name, tensor in outputs.items():
+            outputs[name] = tensor.clone() if id(tensor) in seen else tensor
+            seen.add(id(tensor))
+        return outputs
 
     @torch.no_grad()
     def answer(self, inputs: Tensors) -> Tensors:

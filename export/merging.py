@@ -13,7 +13,12 @@ from .samples import Case, sample
 from .verification import TOLERANCE, relative_error
 
 _HUB = Case([(4, 3000)])
-_GRAPHS = (Case([(7, 12)]), Case([(31, 200)], negative=True), Case([(12, 9)]))
+_GRAPHS = (
+    Case([(7, 12)]),
+    Case([(31, 200)], negative=True),
+    Case([(12, 9)]),
+    Case([(6, 70)], isolated=0),
+)
 
 
 def can_merge(caller: Caller, dims: Dims, schema: Schema, noise: bool) -> bool:

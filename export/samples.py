@@ -17,6 +17,7 @@ class Case:
     graphs: Sequence[tuple[int, int]]
     extreme: bool = False
     negative: bool = False
+    isolated: int = 2  # Nodes of each graph.
 
 
 TRACED = Case([(15, 37), (9, 26), (13, 20)])
@@ -47,7 +48,7 @@ def sample(example: Tensors, dims: Dims, case: Case, noise: bool) -> Tensors:
     owner = torch.repeat_interleave(edges)[torch.randperm(int(edges.sum()), generator=generator)]
 
     def ends(graphs: Tensor) -> Tensor:
-        linked = (counts[graphs] - 2).clamp(min=1)
+        linked = (counts[graphs] - case.isolated).clamp(min=1)
         return offsets[graphs] + (torch.rand(2, len(graphs), generator=generator) * linked).long()
 
     sizes = {NODES: int(counts.sum()), EDGES: len(owner), GRAPHS: len(counts)}

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from .graph import KEYS, MASKS, PYG_PAIRS, Graph
 from .records import Record
 from .schema import Schema
@@ -15,6 +17,8 @@ def as_graph(value: Any, schema: Schema) -> Graph:
     if isinstance(value, Graph):
         return value
     if isinstance(value, Mapping):
+        if "batch" in value and np.size(value.get("ptr", ())) > 2:
+            raise ValueError("these are the arrays of a PyG Batch: pass its to_data_list()")
         return Graph.from_record(value)
     if hasattr(value, "edge_index"):
         if getattr(value, "ptr", None) is not None:

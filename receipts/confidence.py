@@ -12,7 +12,7 @@ _NEAREST = 1e-3  # Closer than this to 0 or 1, the model's probability says noth
 def terms(chance: float, doubt: float) -> tuple[float, float, float]:
     """A constant, the model's log odds, and what the OCR engine doubts of the text."""
     chance = min(max(chance, _NEAREST), 1 - _NEAREST)
-    return 1.0, math.log(chance / (1 - chance)), math.sqrt(doubt)
+    return 1.0, math.log(chance / (1 - chance)), math.log1p(doubt)
 
 
 def confidence(weights: Sequence[float] | None, chance: float, doubt: float) -> float:

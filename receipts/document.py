@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from reprlib import repr as show
 from typing import TYPE_CHECKING, Any, Literal
@@ -96,6 +97,7 @@ def _parse_bytes(data: bytes, name: str, ocr: OpenOcr) -> Document:
     return engines.parse_tesseract(text) or _parse_box_file(text)
 
 
+@cache
 def _default_ocr() -> "Ocr":
     from .ocr import Ocr
 

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from contextlib import redirect_stdout
+from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -31,8 +32,10 @@ def open_session(
     """
     if device not in get_args(Device):
         raise ValueError(f"device must be auto, cpu or cuda, but is {device!r}")
-    if threads is not None and not 1 <= threads <= MAX_THREADS:
-        raise ValueError(f"threads must be from 1 to {MAX_THREADS}, but is {threads}")
+    if threads is not None and not (
+        isinstance(threads, Integral) and 1 <= int(threads) <= MAX_THREADS
+    ):
+        raise ValueError(f"threads must be from 1 to {MAX_THREADS}, but is {threads!r}")
     path = Path(path)
     if not path.is_file():
         raise ValueError(

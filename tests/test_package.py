@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import paper
 import toys
 
 LEVELS = [
@@ -68,7 +69,11 @@ def test_an_install_runs_outside_the_checkout(how, tmp_path):
         [sys.executable, "-m", "pip", "-q"],
         ["--no-deps", "--no-build-isolation", "--no-cache-dir"],
     )
-    environment = os.environ | ({"CC": "none", "CXX": "none"} if how == "no compiler" else {})
+    # Other tests run the optimised kernels. Here it is enough that they build and load.
+    (compiler := tmp_path / "quick-c++").write_text('#!/bin/sh\nexec c++ "$@" -O0\n')
+    compiler.chmod(0o755)
+    chosen = "none" if how == "no compiler" else str(compiler)
+    environment = os.environ | {"CC": chosen, "CXX": chosen}
     target = source
     if how == "git":
         identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
@@ -79,7 +84,9 @@ def test_an_install_runs_outside_the_checkout(how, tmp_path):
         build = "from setuptools.build_meta import build_sdist; build_sdist('..')"
         subprocess.run([sys.executable, "-c", build], cwd=source, check=True, capture_output=True)
         subprocess.run(
-            [*pip, "wheel", *flags, "-w", tmp_path, *tmp_path.glob("*.tar.gz")], check=True
+            [*pip, "wheel", *flags, "-w", tmp_path, *tmp_path.glob("*.tar.gz")],
+            check=True,
+            env=environment,
         )
         (target,) = tmp_path.glob("*.whl")
     subprocess.run([*pip, "install", *flags, "--target", site, target], env=environment, check=True)
@@ -92,9 +99,8 @@ def test_an_install_runs_outside_the_checkout(how, tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("slower") == (how == "no compiler")
-    assert json.loads(done.stdout.splitlines()[0]) == json.loads(
-        toys.cli("extract", toys.EXAMPLE).stdout
-    )
-    assert (site / "gnnserve/serve/static/index.html").exists() and (
-        site / "gnnserve/train/recipes/sroie.toml"
-    ).exists()
+    fields = json.loads(done.stdout.splitlines()[0])["fields"]
+    assert {name: field["value"] for name, field in fields.items()} == paper.ANSWER
+    files = ["serve/static/index.html", "train/recipes/sroie.toml", "train/generated/wording.toml"]
+    files += ["train/shipped_run/best.safetensors", "export/rewrites/gated.py"]
+    assert [name for name in files if not (site / "gnnserve" / name).exists()] == []

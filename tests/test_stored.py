@@ -13,8 +13,7 @@ import dense
 import toys
 from gnnserve.receipts import Extractor
 from gnnserve.receipts.document import read_document
-from gnnserve.receipts.features import encode
-from gnnserve.receipts.layout import lay_out
+from gnnserve.receipts.features import encode, layout_for
 from gnnserve.runtime import Predictor, native
 from gnnserve.train.exporting import export_run
 from gnnserve.train.recipe import load_recipe
@@ -39,8 +38,11 @@ def assert_answers_as_before(model, folder):
 def test_models(folder, kernels):
     with native.forcing_kernels(kernels):
         assert_answers_as_before(folder / "graphs.onnx", folder)
-        model = Extractor(folder / "receipts.onnx", "cpu").model
-    scores = model.run(encode(lay_out(read_document(folder / "receipt.json"))))["output"]
+        extractor = Extractor(folder / "receipts.onnx", "cpu")
+    document = read_document(folder / "receipt.json")
+    version = extractor.model.metadata.details["feature_version"]
+    scores = extractor.model.run(encode(layout_for(document, version), version))["output"]
+    assert list(extractor.extract(document).fields) == ["company", "date", "address", "total"]
     dense.assert_close(scores, json.loads((folder / "receipt_scores.json").read_text()))
 
 

@@ -77,6 +77,28 @@ def test_graphs_that_would_affect_each_other_run_alone(tmp_path):
         assert result.outputs["output"].tolist() == [[-1] * 4, [1] * 4]
 
 
+def test_a_tie_through_the_least_degree(tmp_path):
+    def above_least(x, edge_index):
+        degrees = x.new_zeros(x.size(0)).index_add(0, edge_index[1], x.new_ones(edge_index.size(1)))
+        return x * (degrees - degrees.min())[:, None]
+
+    assert not export(above_least, tmp_path).mergeable
+
+
+def test_an_output_may_be_an_input_or_another_output(tmp_path):
+    export(lambda x, edge_index: (y := x.relu(), y, x, edge_index), tmp_path)
+    graph = {name: BATCH[name].numpy() for name in ("x", "edge_index")}
+    (result,) = Predictor(tmp_path / "m.onnx", "cpu").predict(graph)
+    x, ends = graph.values()
+    assert [a.tolist() for a in result.outputs.values()] == [
+        a.tolist() for a in (x.clip(0), x.clip(0), x, ends)
+    ]
+    with pytest.raises(ValueError, match="arrays of a PyG Batch"):
+        Predictor(tmp_path / "m.onnx", "cpu").predict(
+            graph | {"batch": BATCH["batch"], "ptr": BATCH["ptr"]}
+        )
+
+
 def test_a_tie_between_graphs_that_only_shows_past_a_threshold(tmp_path):
     report = export(lambda x, e: torch.where(x.abs().max() > 100, x / 100, x), tmp_path)
     assert not report.mergeable and not export(lambda x, e: x + 1, tmp_path, merge=False).mergeable

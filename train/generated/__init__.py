@@ -1,4 +1,4 @@
-"""Made-up receipts in North American, British and continental styles, and pages that are none."""
+"""Made-up receipts in the styles of several countries, and pages that are no receipts."""
 
 from random import Random
 

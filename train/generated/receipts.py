@@ -9,7 +9,8 @@ from .wording import Wording
 
 
 class ReceiptMaker:
-    """The company is the name over the door, and the total is what was owed in the end."""
+    """The total is what was owed in the end. The company is the name over the door, except in
+    Malaysia, where it is the registered one, as in SROIE."""
 
     def __init__(self, random: Random, design: Design) -> None:
         self._random, self._design = random, design
@@ -46,7 +47,8 @@ class ReceiptMaker:
                 page.banner(line)
             page.gap()
         named = not self._one_in(30)  # A logo may hold no text.
-        if named:
+        registered = named and "registered" in say.country and not self._one_in(5)
+        if named and not (registered and self._one_in(1.8)):
             self._answers["company"] = say.shop
             if self._one_in(25):
                 page.banner(say("greeting") % say.shop)
@@ -56,10 +58,12 @@ class ReceiptMaker:
                 page.banner(say("byline"), self._random.choice([0.9, 1, 1, 1.5]))
             if self._one_in(5):
                 page.banner(say("slogan"), self._random.uniform(0.8, 1.1))
-            if self._one_in(12):
+            if self._one_in(12) and "registered" not in say.country:
                 page.banner(f"{say.shop if self._one_in(2) else say('name')} {say('legal')}")
             if self._one_in(4):
                 page.gap()
+        if registered:
+            self._registered_name()
         lines = [*self._some("heading", 2), *[say("phone")] * (not self._one_in(5))]
         self._random.shuffle(lines)
         above = self._random.randint(0, len(lines)) if self._one_in(4) else 0
@@ -71,8 +75,20 @@ class ReceiptMaker:
             page.banner(line)
         page.gap()
 
+    def _registered_name(self) -> None:
+        say = self._say
+        self._answers["company"] = name = say("registered")
+        line, number = say("owner") + name, say("number")
+        for text in (
+            [f"{line} {number}"] if self._one_in(4) else [line, number][: 2 - self._one_in(5)]
+        ):
+            self._page.banner(text)
+        if self._one_in(8):
+            self._page.banner(say("byline"))
+
     def _address(self) -> None:
-        lines = [self._say("street"), self._say("town")]
+        districts = self._some("district", 2) if "district" in self._say.country else []
+        lines = [self._say("street"), *districts, self._say("town")]
         if self._one_in(10):
             del lines[self._random.randrange(2)]
         elif self._one_in(6):
@@ -95,7 +111,7 @@ class ReceiptMaker:
         say = self._say
         self._answers["date"] = day = say.date(self._moment)
         if self._one_in(12):
-            day = f"{self._moment:%a} {day}"
+            day = f"{say.weekday(self._moment)} {day}"
         cells = [f"{say('date_label')} {day}", f"{say('time_label')} {say.time(self._moment)}"]
         cells = [cell.strip() for cell in cells[: 1 if self._one_in(7) else 2]]
         cells = cells[::-1] if self._one_in(10) else cells

@@ -9,7 +9,7 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from babel.dates import get_month_names
+from babel.dates import get_day_names, get_month_names
 from faker import Faker
 from faker.providers.lorem.en_US import Provider as English
 
@@ -73,6 +73,11 @@ class Wording:
                 pattern = pattern.replace(code, month)
         text = moment.strftime(pattern)
         return re.sub(r"(?<!\d)0(?=\d\D)", "", text) if self._unpadded else text
+
+    def weekday(self, moment: datetime) -> str:
+        width = "wide" if self._random.random() < 0.3 else "abbreviated"
+        name = get_day_names(width, locale=self.country["locale"])[moment.weekday()]
+        return name + self._random.choice(["", "", ","])
 
     def time(self, moment: datetime) -> str:
         text = moment.strftime(self._pick("times"))
