@@ -17,7 +17,7 @@ def as_graph(value: Any, schema: Schema) -> Graph:
     if isinstance(value, Graph):
         return value
     if isinstance(value, Mapping):
-        if "batch" in value and np.size(value.get("ptr", ())) > 2:
+        if "batch" in value and np.shape(value.get("ptr", ())) > (2,):
             raise ValueError("these are the arrays of a PyG Batch: pass its to_data_list()")
         return Graph.from_record(value)
     if hasattr(value, "edge_index"):

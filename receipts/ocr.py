@@ -93,7 +93,7 @@ class Ocr:
         quads = self._find_lines(pixels)
         if not len(quads):
             return []
-        quads = self._turn_upright(pixels, quads)
+        quads = _parted(self._turn_upright(pixels, quads))
         crops = [cv2.resize(_crop(pixels, quad), None, fx=_STRETCH, fy=1) for quad in quads]
         lines = self._recognise(TextRecInput(crops))
         return [
@@ -131,6 +131,21 @@ def _odds(character: str) -> float:
     if character == ",":
         return _COMMA_ODDS
     return _ACCENT_ODDS if character.isalpha() and not character.isascii() else 1.0
+
+
+def _parted(quads: Quads) -> Quads:
+    """Where two words' padding overlaps, both would read the letter at the other's edge."""
+    length, height = _sides(quads)
+    way = (quads[:, 1] - quads[:, 0]) / length[:, None]
+    offset = quads.mean(1) - quads.mean(1)[:, None]  # From each to each.
+    ahead, aside = (np.einsum("ijk,ik->ij", offset, axis) for axis in (way, way[:, ::-1] * [-1, 1]))
+    overlap, lower = np.add.outer(length, length) / 2 - ahead, np.minimum.outer(height, height)
+    meet = (ahead > 0) & (np.abs(aside) < lower / 3) & (overlap > 0) & (overlap < lower)
+    cuts = np.where(meet & (overlap < np.minimum.outer(length, length) / 2), overlap / 2, 0)
+    start, end = cuts.max(0), -cuts.max(1)
+    return (quads + np.stack([start, end, end, start], axis=1)[..., None] * way[:, None]).astype(
+        np.float32
+    )
 
 
 def _unpadded(quad: NDArray[np.float32]) -> NDArray[np.float64]:
