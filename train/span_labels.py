@@ -19,7 +19,9 @@ Span = tuple[int, int]
 _CLOSE_ENOUGH = 0.85
 _SLACK = 4
 _DISTINCT = 8  # An answer this long is itself even where a lost space runs it into a number.
-_AMOUNTS = re.compile(r"(?<![\d.,/:-])\d+(?:[.,']\d+)*(?![\d/:%])")
+_AMOUNTS = re.compile(
+    r"(?<![\d.,'/:-])(?=(\d{1,3}(?:\s\d{3}){1,3}[.,]\d\d(?![\d/:%])|\d+(?:[.,']\d+)*(?![\d/:%])))"
+)
 _DATES = re.compile(
     r"(?=((?<!\d)\d{1,4}[ ./-]{0,2}(?:\d\d?|[^\W\d]{3,9})[ ,.'/-]{1,2}\d{1,4}(?!\d)"
     r"|\b[^\W\d]{3,9}\.? ?\d\d?(?:[^\W\d]{2})?[ ,']{1,2}\d{2,4}(?!\d)))"
@@ -40,9 +42,8 @@ def find_spans(text: str, answer: str, kind: Kind) -> list[Span]:
     apart = [span for span in spans if not any(_inside_number(text, edge) for edge in span)]
     spans = apart if apart or kind == "amount" or len(wanted) < _DISTINCT else spans
     if kind == "amount":
-        spans = [
-            (start, stop) for start, stop in spans if not re.search(r"\d \d", text[start:stop])
-        ]
+        if not re.search(r"\d\s\d", answer):
+            spans = [(a, b) for a, b in spans if not re.search(r"\d \d", text[a:b])]
         bare = re.sub(r"^[^\d-]+", "", answer)
         if not spans and bare and bare != answer:
             return find_spans(text, bare, kind)

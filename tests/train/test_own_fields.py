@@ -104,6 +104,12 @@ def test_answers_as_people_save_them(folder, name, text):
     assert [len(answered.load_split(folder, split)) for split in ("train", "val")] == [1, 1]
 
 
+def test_kinds_of_a_continental_spreadsheet(folder):
+    rows = "file;date;total;tip\na;46288;n/a;1\u202f118,00\nb;46289;12;1\xa0250,00"
+    (folder / "answers.csv").write_text(rows, "utf-8")
+    assert field_kinds(folder, {}) == {"date": "date", "total": "amount", "tip": "amount"}
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

@@ -97,6 +97,7 @@ def test_augmented_answers_are_still_printed(data):
         ("TOTAL RM 9.00", "RM9.00", "amount", [(6, 13)]),
         ("TOTAL 9.00", "$9.00", "amount", [(6, 10)]),
         ("1 9.00", "19.00", "amount", []),
+        ("1 118,00", "1\xa0118,00", "amount", [(0, 8)]),
         ("no. 1,jalan a", "NO.1, JALAN A", "text", [(0, 13)]),
     ],
 )
@@ -108,6 +109,11 @@ def test_a_slip_in_the_gold_string_is_forgiven():
     text = "CASH BILL RESTORAN WAN SHENG 0020 "
     assert as_printed(text, "RSTORAN WAN SHENG", "text") == "RESTORAN WAN SHENG"
     assert as_printed(text, "ANOTHER SHOP", "text") is None
+
+
+@pytest.mark.parametrize(("answer", "printed"), [("1118", "1 118,00"), ("118.00", "118,00")])
+def test_a_space_may_group_digits_or_follow_a_quantity(answer, printed):
+    assert as_printed("TOTAL 1 118,00 EUR", answer, "amount") == printed
 
 
 def test_the_loss_is_the_distribution_that_decoding_reads():

@@ -12,12 +12,13 @@ from ...receipts.document import DOCUMENT_SUFFIXES
 from ...receipts.values import Kind, is_readable
 from .examples import Example
 from .scan_cache import read_cached
+from .sroie import FIELDS
 
 TABLES = ("answers.csv", "answers.tsv", "answers.jsonl")
 VALIDATION_SHARE = 0.15
 
 _MOST_FIELDS = 64
-_MONEY = re.compile(r"[^\d]{0,5}\d[\d.,' ]*[^\d]{0,4}")
+_MONEY = re.compile(r"\D{0,5}\d[\d.,'\N{RIGHT SINGLE QUOTATION MARK}\s]*\D{0,4}")
 _CENTS = re.compile(r"[.,]\d\d?(?!\d)|[$€£]")
 
 Rows = dict[Path, dict[str, str]]
@@ -55,7 +56,7 @@ def load_split(root: Path, split: str) -> list[Example]:
 
 
 def field_kinds(root: Path, chosen: Mapping[str, Kind]) -> dict[str, Kind]:
-    """Each field that has an answer. Its kind is `chosen`, or else what its answers look like."""
+    """Each field that has an answer, with its kind: `chosen`, usual for its name, or apparent."""
     answers: dict[str, list[str]] = {}
     for row in _read_table(root / "train" if table_in(root / "train") else root).values():
         for name, answer in row.items():
@@ -69,7 +70,8 @@ def field_kinds(root: Path, chosen: Mapping[str, Kind]) -> dict[str, Kind]:
         raise ValueError(f"{root}: a field cannot be named {taken[0]}, as a result's own column is")
     if unknown := sorted(chosen.keys() - answers.keys()):
         raise ValueError(f"data.kinds names {unknown[0]}, but the fields are {', '.join(answers)}")
-    return {name: chosen.get(name) or _kind_of(texts) for name, texts in answers.items()}
+    known = {**FIELDS, **chosen}
+    return {name: known.get(name) or _kind_of(texts) for name, texts in answers.items()}
 
 
 def _kind_of(answers: list[str]) -> Kind:
