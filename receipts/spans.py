@@ -106,14 +106,15 @@ def likely_spans(
     closing = np.where(blank, -np.inf, end + running)
     ending_here = np.logaddexp.accumulate(opening) + closing
     starting_here = np.logaddexp.accumulate(closing[::-1])[::-1] + opening
-    total = np.logaddexp(0.0, np.logaddexp.reduce(ending_here))
-    firsts = np.argsort(-starting_here, kind="stable")[:_CANDIDATES, None]
-    lasts = np.argsort(-ending_here, kind="stable")[None, :_CANDIDATES]
+    peak = ending_here.max(initial=0.0)
+    total = peak + np.log(np.exp(-peak) + np.exp(ending_here - peak).sum())
+    count = min(_CANDIDATES, len(blank))
+    firsts = np.argpartition(-starting_here, count - 1)[:count, None]
+    lasts = np.argpartition(-ending_here, count - 1)[None, :count]
     chances = np.exp(np.where(firsts <= lasts, opening[firsts] + closing[lasts] - total, -np.inf))
-    spans = [
-        (float(chances[row, column]), int(firsts[row, 0]), int(lasts[0, column]) + 1)
-        for row, column in np.argwhere(chances > _NEGLIGIBLE)
-    ]
+    rows, columns = kept = np.nonzero(chances > _NEGLIGIBLE)
+    starts, stops = firsts[rows, 0].tolist(), (lasts[0, columns] + 1).tolist()
+    spans = zip(chances[kept].tolist(), starts, stops, strict=True)
     return sorted(spans, reverse=True), float(np.exp(-total))
 
 

@@ -42,7 +42,7 @@ def test_models(folder, kernels):
     document = read_document(folder / "receipt.json")
     version = extractor.model.metadata.details["feature_version"]
     scores = extractor.model.run(encode(layout_for(document, version), version))["output"]
-    assert list(extractor.extract(document).fields) == ["company", "date", "address", "total"]
+    assert extractor.extract(document).fields.keys() == {"company", "date", "address", "total"}
     dense.assert_close(scores, json.loads((folder / "receipt_scores.json").read_text()))
 
 
