@@ -16,6 +16,9 @@ _CODES = {
 }
 _NAMES = "|".join(map(re.escape, sorted({*_SIGNS, *_CODES}, key=lambda name: (-len(name), name))))
 _CURRENCY = rf"[€£₹฿]|(?<![^\W\d])(?:{_NAMES})(?![^\W\d])"
+# With a decimal point, the 2 of "2 480.00" is more often a count.
+SPACED_AMOUNT = re.compile(r"(?<![\d.,:/])[1-9]\d{0,2}(?: \d{3}){1,2},\d\d(?!\d)")
+_NEGATIVE = re.compile(r"^\D*[-\N{MINUS SIGN}]|\d(-| ?CR)$|^[^\d)]*\(.*\d\D*\)")
 
 
 def read_amount(text: str) -> Decimal | None:
@@ -33,8 +36,7 @@ def read_amount(text: str) -> Decimal | None:
         from price_parser import Price
 
         amount = Price.fromstring(re.sub(r"[^\d.,]", "", numbers[0])).amount
-    negative = re.match(r"\D*[-\N{MINUS SIGN}]", joined) or re.search(r"\d-$", joined)
-    return -amount if amount and negative else amount
+    return -amount if amount and _NEGATIVE.search(joined) else amount
 
 
 def read_currency(text: str, line: str = "", page: str = "") -> str | None:

@@ -22,12 +22,14 @@ if TYPE_CHECKING:
 
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif")
 DOCUMENT_SUFFIXES = (".json", ".txt", ".csv", ".tsv", ".pdf", *PICTURE_SUFFIXES)
+ANSWER_TABLES = ("answers.csv", "answers.tsv", "answers.jsonl")
 MAX_BYTES = 64 * 2**20
 MAX_SCAN_BYTES = 512 * 2**20
 
 _OPENS_AS_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*(\{|\[\s*\{)")
 _OPENS_AS_PICTURE = re.compile(
-    rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP|II[*+]\0|MM\0[*+]|\0...ftyp|GIF8[79]a", re.DOTALL
+    rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP|II[*+]\0|MM\0[*+]|\0...ftyp|GIF8[79]a|BM....\0{4}",
+    re.DOTALL,
 )
 _OPENS_AS_PDF = re.compile(rb"(\xef\xbb\xbf)?\s*%PDF-")
 

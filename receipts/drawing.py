@@ -74,7 +74,7 @@ def _typeset(boxes: list[Box]) -> Sheet:
     width, height = view[2] - view[0], view[3] - view[1]
     scale = min(math.sqrt(_PIXELS / 2 / width / height), 30_000 / max(width, height))
     picture = Image.new("RGB", (math.ceil(width * scale), math.ceil(height * scale)), "white")
-    font = ImageFont.load_default(32)
+    font = _font(32)
     for box in boxes:
         left, top, right, bottom = map(round, _placed(box.corners, picture.size, view))
         text = " ".join(box.text.split())[:200]
@@ -86,6 +86,13 @@ def _typeset(boxes: list[Box]) -> Sheet:
     return picture, view
 
 
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    try:
+        return ImageFont.truetype("DejaVuSans.ttf", size)
+    except OSError:  # Pillow's own has no accents or currency signs.
+        return ImageFont.load_default(size)
+
+
 def _placed(box: Corners, size: tuple[int, int], view: Corners) -> list[float]:
     origin, extent = np.array(view[:2] * 2), np.subtract(view[2:] * 2, view[:2] * 2)
     return ((box - origin) / extent * (size * 2)).tolist()
@@ -95,7 +102,7 @@ def _outline(picture: Image.Image, boxes: list[list[float]], name: str, colour: 
     pen, size = ImageDraw.Draw(picture, "RGBA"), max(min(picture.size) // 45, 10)
     for box in boxes:
         pen.rectangle(box, f"{colour}30", colour, max(size // 8, 1))
-    font, (left, top) = ImageFont.load_default(size), boxes[0][:2]
+    font, (left, top) = _font(size), boxes[0][:2]
     # Beside the box if there is room, as above it is another line.
     beside = left > font.getlength(name) + 4
     place, anchor = ((left - 3, top), "ra") if beside else ((left, max(top, size * 1.3)), "ld")

@@ -79,7 +79,12 @@ class Extractor:
             return read_document(Path(source), lambda: self._ocr)
         if isinstance(source, bytes):
             return parse_file(source, name, lambda: self._ocr)
-        return source if isinstance(source, Document) else parse_document(source)
+        if isinstance(source, Mapping | list):
+            return parse_document(source)
+        if not isinstance(source, Document):
+            kind = type(source).__name__
+            raise ValueError(f"expected a path, a file's bytes or parsed JSON, but got a {kind}")
+        return source
 
     @cached_property
     def _ocr(self) -> "Ocr":

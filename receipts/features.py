@@ -1,8 +1,8 @@
 """Turns a layout into the model's inputs. Training and serving both use this one copy.
 
 Stored models depend on every number here, so any change needs a new `FEATURE_VERSION`, with the
-older ones kept beside it. Version 2 joins words into segments, reads every currency sign as one,
-and adds the columns of `evidence.py`.
+older ones kept beside it. Version 2 joins words into segments, reads every currency sign as one
+and `1 234,56` as one amount, and adds the columns of `evidence.py`.
 """
 
 import re
@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import evidence
+from .amounts import SPACED_AMOUNT
 from .boxes import Document
 from .layout import Layout, lay_out
 
@@ -48,7 +49,8 @@ def node_features(version: int) -> int:
 
 def encode(layout: Layout, version: int = 1) -> Inputs:
     """The model's inputs for one document, by name."""
-    cents, text, more = np.array([_cents(box.text) for box in layout.boxes]), layout.text, []
+    texts = (box.text if version == 1 else _closed_up(box.text) for box in layout.boxes)
+    cents, text, more = np.array([*map(_cents, texts)]), layout.text, []
     if version > 1:
         cents, text = evidence.with_round_amounts(layout, cents), text.translate(_ONE_SIGN)
         more = evidence.columns(layout, cents)
@@ -114,6 +116,10 @@ def _geometry(layout: Layout) -> list[NDArray]:
         _squash(np.diff(top, prepend=top[0])),
         _squash(np.diff(top, append=top[-1])),
     ]
+
+
+def _closed_up(text: str) -> str:
+    return SPACED_AMOUNT.sub(lambda found: found[0].replace(" ", ""), text) if "," in text else text
 
 
 def _cents(text: str) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..graphs.readers import STDIN, display_name, expand
 from ..runtime.jobs.formats import JsonLines
-from .document import DOCUMENT_SUFFIXES, read_bytes
+from .document import ANSWER_TABLES, DOCUMENT_SUFFIXES, read_bytes
 from .extractor import Extractor, Receipt
 
 _DRAWN = ".fields.png"
@@ -35,11 +35,12 @@ class ReceiptJob:
         self.paths = [
             path
             for path in expand(inputs, DOCUMENT_SUFFIXES)
-            # An earlier run may have drawn into the very folder that is read.
-            if not path.name.endswith(_DRAWN) or str(path) in inputs
+            # A folder may also hold an earlier run's drawings, or the answers for training.
+            if not (path.name.endswith(_DRAWN) or path.name.lower() in ANSWER_TABLES)
+            or str(path) in inputs
         ]
         if not self.paths:
-            raise ValueError(f"found nothing to read but drawings, whose names end in {_DRAWN}")
+            raise ValueError(f"found nothing to read but answers, or drawings (NAME{_DRAWN})")
         if drawings is not None:
             drawings.mkdir(parents=True, exist_ok=True)
             self._root = os.path.commonpath([path.parent.resolve() for path in self.paths])

@@ -18,7 +18,7 @@ from rapidocr.ch_ppocr_det import TextDetector
 from rapidocr.ch_ppocr_rec import TextRecInput, TextRecognizer
 from rapidocr.utils.process_img import get_rotate_crop_image
 
-from ..runtime.session import Device, open_session
+from ..runtime.session import Device, device_of, open_session
 from .upright import Word
 
 Pixels = NDArray[np.uint8]  # [height, width, 3], blue first
@@ -47,7 +47,9 @@ class Ocr:
     def __init__(self, device: Device, threads: int | None) -> None:
         def settings(model: str, **more: Any) -> Any:
             path = Path(str(files("rapidocr") / "models" / f"{model}.onnx"))
+            nonlocal device
             session = open_session(path, device, threads)
+            device = device_of(session)  # So that "auto" is settled, and logged, once.
             values = {"engine_type": EngineType.ONNXRUNTIME, "session": session} | more
             return OmegaConf.create(values, flags={"allow_objects": True})
 

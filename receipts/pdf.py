@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from threading import Lock
 
+import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 from PIL import Image
@@ -16,7 +17,7 @@ from .upright import Word
 
 _MOST_PIXELS_PER_POINT = 300 / 72
 _CAPTION = 200  # With fewer characters than this beside a large picture, the picture is the page.
-_LARGE_PICTURE = 0.15  # Of the page.
+_LARGE_PICTURE = 4  # Times the area of the text.
 _PDFIUM = Lock()  # It cannot be used from two threads at once, even for two files.
 
 
@@ -34,7 +35,8 @@ class PdfPage:
         text = "".join(word.text for word in words)
         # A font with no map to Unicode yields control codes or private ones.
         legible = sum(unicodedata.category(c)[0] != "C" and c != "\ufffd" for c in text)
-        scanned = len(text) < _CAPTION and pictures > _LARGE_PICTURE * math.prod(self.size)
+        written = sum(np.ptp(word.quad, axis=0).prod() for word in words)
+        scanned = len(text) < _CAPTION and pictures > _LARGE_PICTURE * written
         return words if legible > 0.8 * len(text) and not scanned else None
 
     def render(self, most_pixels: int) -> Image.Image:

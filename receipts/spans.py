@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .amounts import SPACED_AMOUNT
 from .confidence import Calibration, confidence
 from .dates import DateOrder
 from .layout import Layout
@@ -123,10 +124,11 @@ def _best_choice(
 ) -> Choice | None:
     """Spans that say the same pool their probability: a total is often printed three times."""
     readings = defaultdict(list)
-    for span in spans:
-        readings[normalised(kind, layout.text[span[1] : span[2]])].append(span)
+    for chance, start, stop in spans:
+        first = _start_of_amount(layout, start, stop) if kind == "amount" else start
+        readings[normalised(kind, layout.text[first:stop])].append((chance, first, stop))
     pooled = sorted((sum(s[0] for s in same), *same[0][1:]) for same in readings.values())[::-1]
-    if not pooled or pooled[0][0] <= absent:
+    if not pooled or absent >= 0.5:
         return None
     rivals = (span for span in pooled if span[0] > _RIVAL * pooled[0][0])
     readable = (span for span in rivals if is_readable(kind, layout.text[span[1] : span[2]]))
@@ -134,3 +136,10 @@ def _best_choice(
     boxes = layout.boxes_of(start, stop)
     share = min((stop - start) / sum(len(box.text) for box in boxes), 1)
     return Choice(start, stop, min(chance, 1.0), share * sum(box.doubt for box in boxes))
+
+
+def _start_of_amount(layout: Layout, start: int, stop: int) -> int:
+    """The `234,56` of `1 234,56` is no amount of its own."""
+    box_start = int(np.searchsorted(layout.character_box, layout.character_box[start]))
+    wholes = SPACED_AMOUNT.finditer(layout.text, max(box_start, start - 12), stop)
+    return min([start, *(whole.start() for whole in wholes if whole.end() > start)])

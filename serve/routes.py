@@ -214,7 +214,7 @@ async def _upload(request: Request, body: bytes) -> tuple[bytes, str]:
     try:
         form = await MultiPartParser(request.headers, stream(), max_files=1, max_fields=8).parse()
     except (MultiPartException, ValueError) as error:
-        raise Refusal(400, f"the body is not valid multipart: {error}") from None
+        raise Refusal(400, f"the body is not multipart with one file: {error}") from None
     try:
         if not isinstance(file := form.get("file"), UploadFile):
             raise ValueError("the upload has no file named file; with curl, use -F file=@PATH")

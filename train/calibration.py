@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from ..receipts.confidence import UNCALIBRATED, terms
+from ..receipts.confidence import UNCALIBRATED, Calibration, terms
 from ..receipts.spans import Choice
 
-_PULL = 2.0
+_PULL, _PULL_TO_EARLIER = 2.0, 50.0  # How hard a fit is held to where it starts.
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,18 +21,25 @@ class Outcome:
     weight: float = 1.0
 
 
-def calibrate(outcomes: Iterable[Outcome]) -> dict[str, list[float]]:
-    """One fit for all fields, and from there one for each, as a field has few mistakes to go by."""
+def calibrate(
+    outcomes: Iterable[Outcome], earlier: Calibration | None = None
+) -> dict[str, list[float]]:
+    """One fit for all fields, and from there one for each, as a field has few mistakes to go by.
+
+    A few documents may hold no mistake at all, so the fit starts from an `earlier` model's.
+    """
     fields = defaultdict(list)
     for outcome in outcomes:
         fields[outcome.field].append(outcome)
     if not fields:
         return {}
-    shared = _fit([outcome for own in fields.values() for outcome in own], np.array(UNCALIBRATED))
-    return {name: _fit(own, shared).round(4).tolist() for name, own in fields.items()}
+    prior = np.mean(list(earlier.values()) if earlier else [UNCALIBRATED], axis=0)
+    pull = _PULL_TO_EARLIER if earlier else _PULL
+    shared = _fit([outcome for own in fields.values() for outcome in own], prior, pull)
+    return {name: _fit(own, shared, pull).round(4).tolist() for name, own in fields.items()}
 
 
-def _fit(outcomes: list[Outcome], prior: np.ndarray) -> np.ndarray:
+def _fit(outcomes: list[Outcome], prior: np.ndarray, pull: float) -> np.ndarray:
     """More probability can only raise a confidence, and more doubt only lower it."""
     x = np.array([terms(outcome.choice.chance, outcome.choice.doubt) for outcome in outcomes])
     sign = np.array([1 if outcome.right else -1 for outcome in outcomes])
@@ -41,7 +48,7 @@ def _fit(outcomes: list[Outcome], prior: np.ndarray) -> np.ndarray:
     def loss(weights: np.ndarray) -> float:
         return (
             weight @ np.logaddexp(0, -sign * (x @ weights))
-            + _PULL / 2 * ((weights - prior) ** 2).sum()
+            + pull / 2 * ((weights - prior) ** 2).sum()
         )
 
     return minimize(loss, prior, bounds=[(None, None), (0.05, None), (None, 0)]).x

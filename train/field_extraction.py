@@ -94,9 +94,9 @@ class FieldExtraction:
         per_epoch = (len(examples) + len(scans)) / (1 - generated)
         self.steps_per_epoch = math.ceil(per_epoch / self._batch_size)
         log.info("fields: %s", ", ".join(f"{name} ({kind})" for name, kind in kinds.items()))
+        also = f", {len(scans)} of them also as scans," if scans else ","
         log.info(
-            "%d documents and %d scans of them to train on, and %d to validate on",
-            *(len(examples), len(scans), len(held_out)),
+            "%d documents to train on%s and %d to validate on", len(examples), also, len(held_out)
         )
         self._report_unfound()
 
@@ -126,7 +126,8 @@ class FieldExtraction:
 
     def conclude(self, run: Run, model: nn.Module) -> None:
         """Calibrate the chosen model, and list the answers that training went without."""
-        run.write(CALIBRATION, json.dumps(calibrate(self._outcomes(model))).encode())
+        earlier = self._start and exported_details(self._start).get("calibration")
+        run.write(CALIBRATION, json.dumps(calibrate(self._outcomes(model), earlier)).encode())
         if self._unfound:
             rows = [{"file": e.name, "field": n, "answer": e.answers[n]} for e, n in self._unfound]
             columns = pa.schema(dict.fromkeys(rows[0], pa.string()))
@@ -134,9 +135,10 @@ class FieldExtraction:
             run.write(UNFOUND, table.header() + table.encode(rows))
 
     def _outcomes(self, model: nn.Module) -> Iterator[Outcome]:
-        """Right means as printed: a slip in a gold string is no mistake of the model's."""
+        """Where the text is beyond doubt, right means as printed: the gold string has the slip."""
         version = self.facts["feature_version"]
-        printed = {e.name: respell(e, self._kinds, version) for e in self._validation[""]}
+        certain = (e for e in self._validation[""] if not any(b.doubt for b in e.document.boxes))
+        printed = {e.name: respell(e, self._kinds, version) for e in certain}
         for prefix, examples in self._validation.items():
             weight = 1 / _GENERATED_PER_REAL if prefix == "generated_" else 1
             for example in examples:
@@ -156,7 +158,7 @@ class FieldExtraction:
                 "%s: its %s, %r, is not in its text", example.name, name, example.answers[name]
             )
         if self._unfound:
-            message = "%d answers were not found, and are left out; %s in the run will list them"
+            message = "answers not found, and left out: %d; %s in the run will list them"
             log.warning(message, len(self._unfound), UNFOUND)
 
 

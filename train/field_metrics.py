@@ -22,8 +22,9 @@ def field_metrics(
 ) -> dict[str, float]:
     """F1 over all fields and for each; with `known_shops`, also over receipts from other shops."""
     pairs = list(zip(examples, found, strict=True))
-    groups: dict[str, tuple[list, Mapping[str, Kind]]]
-    groups = {"": (pairs, kinds)} | {f"{name}_": (pairs, {name: kinds[name]}) for name in kinds}
+    groups: dict[str, tuple[list, Mapping[str, Kind]]] = {"": (pairs, kinds)}
+    for name, kind in kinds.items():
+        groups[f"{name}_"] = (pairs, {name: kind})
     metrics: dict[str, float] = {}
     if known_shops is not None:
         unseen = [pair for pair in pairs if pair[0].shop not in known_shops]

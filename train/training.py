@@ -101,6 +101,6 @@ def _report(run: Run, trainer: Trainer) -> None:
     if gates := plots.mean_gates(load_model(run)):
         (run.folder / "gates.json").write_text(json.dumps(gates, indent=2))
         plots.draw_gates(gates, run.folder / "gates.png")
-        if len(gates["nodes"][0]) > 2:
+        if len(gates["nodes"][0]) > 2 and not run.recipe.training.start_from:
             pair = ",".join(plots.best_two(gates))
             log.info("to train with the two norms that AGN weighs most: --set model.norm=%s", pair)

@@ -8,6 +8,8 @@ import numpy as np
 import pillow_heif
 import pytest
 from PIL import Image
+from reportlab.lib.utils import ImageReader
+from reportlab.pdfgen.canvas import Canvas
 
 import paper
 import toys
@@ -186,3 +188,18 @@ def test_real_scans_at_full_size(extractor, shared):
 @pytest.mark.gpu
 def test_ocr_on_cuda():
     assert_reads_the_example(Extractor(device="cuda").extract(paper.saved(PICTURE, "PNG")))
+
+
+def test_a_small_scan_on_a_page_with_a_footer(extractor):
+    canvas = Canvas(file := io.BytesIO())
+    canvas.drawImage(ImageReader(picture(scale=2)), 100, 300, 192, 290)
+    canvas.drawString(20, 20, "Page 1 of 1")
+    canvas.save()
+    assert extractor.extract(file.getvalue()).fields["total"].value == ANSWER["total"]
+
+
+def test_what_is_no_file_of_ours_is_named(extractor):
+    with pytest.raises(ValueError, match="but got a BytesIO"):
+        extractor.extract(io.BytesIO())
+    with pytest.raises(ValueError, match="JPEG, PNG"):
+        extractor.extract(saved(PICTURE, "BMP"))

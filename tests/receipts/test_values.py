@@ -7,6 +7,7 @@ from babel.numbers import format_currency
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gnnserve.receipts import Extractor
 from gnnserve.receipts.values import typed
 
 
@@ -32,6 +33,8 @@ def test_dates(text, value, ambiguous):
         *(("9.00", "9.00", None), ("RM 1,234.56", "1234.56", "MYR"), ("$8.20", "8.20", None)),
         *(("14,90 €", "14.90", "EUR"), ("1.234,56", "1234.56", None), ("RM-1.73", "-1.73", "MYR")),
         *(("12. 50", "12.50", None), ("FORM", None, None), ("2 X 9.00", None, None)),
+        *(("-£45.00", "-45.00", "GBP"), ("45,00-", "-45.00", None), ("45.00 CR", "-45.00", None)),
+        *(("($45.00)", "-45.00", None), ("(RM) 45.00", "45.00", "MYR")),
     ],
 )
 def test_amounts(text, value, currency):
@@ -87,6 +90,7 @@ def test_amounts_as_each_country_writes_them(cents, locale, code):
         ("14,-", "", "PREIS €", "14.00", "EUR"),
         ("9.00", "", "CHF EUR", "9.00", None),
         ("9.00", "TOTAL $9.00", "CHICAGO, IL\n$9.00", "9.00", "USD"),
+        ("9.00", "TOTAL $9.00", "PORTLAND, 0R 97205\n$9.00", "9.00", "USD"),
         ("9.00", "TOTAL $9.00", "TORONTO ON M5V 2T6\n$9.00", "9.00", "CAD"),
         ("9.00", "TOTAL $9.00", "$9.00", "9.00", None),
         ("Rs.50", "", "ALL ITEMS: CUP, PEN", "50", None),
@@ -94,3 +98,28 @@ def test_amounts_as_each_country_writes_them(cents, locale, code):
 )
 def test_the_currency_may_stand_elsewhere(text, line, page, value, currency):
     assert typed("amount", text, line, page) == {"value": value, "currency": currency}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "total", "value"),
+    [
+        ("2 000,00", "480,00", "2 480,00", "2480.00"),
+        ("1\u202f099,00", "135,56", "1\u202f234,56 €", "1234.56"),
+        ("1.099,00", "135,56", "1.234,56", "1234.56"),
+        ("1,099.00", "135.56", "$1,234.56", "1234.56"),
+        ("-30.00", "-15.00", "-£45.00", "-45.00"),
+        ("-30.00", "-15.00", "-45.00", "-45.00"),
+        ("30,00-", "15,00-", "45,00-", "-45.00"),
+        ("(30.00)", "(15.00)", "(45.00)", "-45.00"),
+        ("50.00", "-5.00", "45.00", "45.00"),
+    ],
+)
+def test_the_shipped_model_takes_the_whole_amount(first, second, total, value):
+    rows = [("MAISON VERTE", ""), ("8 rue du Four", ""), ("75006 Paris", ""), ("23/09/2026", "")]
+    rows += [("Table", first), ("Lampe", second), ("TOTAL", total), ("Merci", "")]
+    boxes = [
+        {"text": text, "box": [left, 30 * at, left + 12 * len(text), 30 * at + 22]}
+        for at, (label, amount) in enumerate(rows)
+        for text, left in ((label, 0), (amount, 400 - 12 * len(amount)))
+    ]
+    assert Extractor(device="cpu").extract({"boxes": boxes}).fields["total"].value == value

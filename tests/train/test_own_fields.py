@@ -104,6 +104,19 @@ def test_answers_as_people_save_them(folder, name, text):
     assert [len(answered.load_split(folder, split)) for split in ("train", "val")] == [1, 1]
 
 
+def test_an_answers_punctuation_is_forgiven_but_not_its_letters(folder):
+    (folder / "answers.csv").write_text(
+        "file,company\na,Seri Embun Foods Sdn. Bhd.\nb,Seri Ambun Foods"
+    )
+    found = load_examples(folder, "test", {"company": "text"})
+    assert [e.answers["company"] for e in found] == [paper.ANSWER["company"], "Seri Ambun Foods"]
+
+
+def test_a_folders_answers_are_no_receipt(folder):
+    (folder / "answers.csv").write_text("file,total\na,1")
+    assert toys.cli("extract", folder).stderr.endswith("2 done, 0 failed\n")
+
+
 def test_kinds_of_a_continental_spreadsheet(folder):
     rows = "file;date;total;tip\na;46288;n/a;1\u202f118,00\nb;46289;12;1\xa0250,00"
     (folder / "answers.csv").write_text(rows, "utf-8")
@@ -164,3 +177,9 @@ def test_calibration_recovers_an_overconfident_models_odds():
     weights = calibrate(outcomes)["total"]
     assert weights == pytest.approx([0, 0.5, -1], abs=0.25)
     assert confidence(weights, 0.982, 0) == pytest.approx(0.881, abs=0.03)
+
+
+def test_a_few_right_answers_keep_the_earlier_models_caution():
+    outcomes = [Outcome("total", Choice(0, 1, 0.999, 0), True)] * 6
+    weights = calibrate(outcomes, {"date": [0.5, 0.5, -2.5]})["total"]
+    assert confidence(weights, 0.999, 2) < 0.85 < confidence(weights, 0.999, 0)

@@ -8,13 +8,12 @@ from typing import Any
 
 from ...graphs.json_text import parse_json
 from ...graphs.readers.sheets import Sheet
-from ...receipts.document import DOCUMENT_SUFFIXES
+from ...receipts.document import ANSWER_TABLES, DOCUMENT_SUFFIXES
 from ...receipts.values import Kind, is_readable
 from .examples import Example
 from .scan_cache import read_cached
 from .sroie import FIELDS
 
-TABLES = ("answers.csv", "answers.tsv", "answers.jsonl")
 VALIDATION_SHARE = 0.15
 
 _MOST_FIELDS = 64
@@ -26,7 +25,7 @@ Rows = dict[Path, dict[str, str]]
 
 def table_in(folder: Path) -> Path | None:
     files = {path.name.lower(): path for path in folder.iterdir()} if folder.is_dir() else {}
-    return next((files[name] for name in TABLES if name in files), None)
+    return next((files[name] for name in ANSWER_TABLES if name in files), None)
 
 
 def holds_answers(root: Path) -> bool:
@@ -70,7 +69,7 @@ def field_kinds(root: Path, chosen: Mapping[str, Kind]) -> dict[str, Kind]:
         raise ValueError(f"{root}: a field cannot be named {taken[0]}, as a result's own column is")
     if unknown := sorted(chosen.keys() - answers.keys()):
         raise ValueError(f"data.kinds names {unknown[0]}, but the fields are {', '.join(answers)}")
-    known = {**FIELDS, **chosen}
+    known: dict[str, Kind] = {**FIELDS, **chosen}
     return {name: known.get(name) or _kind_of(texts) for name, texts in answers.items()}
 
 
@@ -87,7 +86,7 @@ def _kind_of(answers: list[str]) -> Kind:
 def _read_table(folder: Path) -> Rows:
     table = table_in(folder)
     if table is None:
-        raise ValueError(f"{folder}: found no {' or '.join(TABLES)}")
+        raise ValueError(f"{folder}: found no {' or '.join(ANSWER_TABLES)}")
     rows: Rows = {}
     for line, row in _json_rows(table) if table.suffix.lower() == ".jsonl" else _csv_rows(table):
         path = _document(folder, row.pop("file", ""), f"{table}:{line}")

@@ -31,10 +31,16 @@ def _is_own(root: Path) -> bool:
 
 
 def _with_printed_values(example: Example, kinds: Mapping[str, Kind]) -> Example:
-    """A spreadsheet respells dates and drops zeros, and the answer is the same for all that."""
+    """A spreadsheet respells dates and drops zeros, and people add commas to an address. The
+    answer is the same for all that, but not if its letters differ: OCR may have misread them."""
     layout = layout_for(example.document, FEATURE_VERSION)
     answers = {name: text for name, text in example.answers.items() if name in kinds}
     for name, answer in answers.items():
-        if layout and kinds[name] != "text":
-            answers[name] = as_printed(layout.text, answer, kinds[name]) or answer
+        printed = layout and as_printed(layout.text, answer, kinds[name])
+        if printed and (kinds[name] != "text" or _letters(printed) == _letters(answer)):
+            answers[name] = printed
     return replace(example, answers=answers)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))

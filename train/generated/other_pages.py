@@ -34,6 +34,9 @@ def other_page(random: Random, design: Design) -> Example:
         page.spread(random.choice(["Yours sincerely,", "Best regards,", "Thanks,"]))
 
     def menu() -> None:
+        if random.random() < 0.4:
+            page.banner(say("street"))
+            page.banner(say("town"))
         page.banner(random.choice(["Menu", "Starters", "Mains", "Drinks", "Price list"]), 1.5)
         for _ in range(random.randint(3, 9)):
             page.spread(say("item"), say.money(50 * random.randint(4, 60)))

@@ -18,6 +18,7 @@ class ReceiptMaker:
         self._moment = datetime(2004, 1, 1) + timedelta(seconds=random.randrange(10**9))
         self._colon = ":" if self._one_in(4) else ""
         self._signed_items = self._one_in(2)
+        self._way = -1 if self._one_in(16) else 1  # A refund prints its amounts as negative.
         self._answers: dict[str, str] = {}
 
     def make(self) -> Example:
@@ -46,6 +47,10 @@ class ReceiptMaker:
             for line in [say("preamble"), *self._some("preamble", 1)]:
                 page.banner(line)
             page.gap()
+        elif self._one_in(16) and "registered" not in say.country:
+            for line in [say("offer"), say("offer"), *self._some("offer", 6)]:
+                page.banner(line)
+            page.gap()
         named = not self._one_in(30)  # A logo may hold no text.
         registered = named and "registered" in say.country and not self._one_in(5)
         if named and not (registered and self._one_in(1.8)):
@@ -53,7 +58,7 @@ class ReceiptMaker:
             if self._one_in(25):
                 page.banner(say("greeting") % say.shop)
             else:
-                page.banner(say.shop, self._random.choice([1, 1, 1, 1.2, 1.5, 2, 2, 2.8]))
+                self._name()
             if self._one_in(5):
                 page.banner(say("byline"), self._random.choice([0.9, 1, 1, 1.5]))
             if self._one_in(5):
@@ -74,6 +79,13 @@ class ReceiptMaker:
         for line in lines[above:]:
             page.banner(line)
         page.gap()
+
+    def _name(self) -> None:
+        """A logo may stack its words."""
+        words, size = self._say.shop.split(), self._random.choice([1, 1, 1, 1.2, 1.5, 2, 2, 2.8])
+        cut = self._random.randint(1, len(words)) if self._one_in(8) else len(words)
+        self._page.banner(" ".join(words[:cut]), size)
+        self._page.banner(" ".join(words[cut:]), size)
 
     def _registered_name(self) -> None:
         say = self._say
@@ -129,6 +141,7 @@ class ReceiptMaker:
         if self._one_in(5):
             self._page.spread(*say.country["columns"].split("|"))
         usual = random.lognormvariate(6.4, 0.9) * (10 if "round_prices" in say.country else 1)
+        usual *= random.choice([1] * 14 + [20, 100])
         for _ in range(min(1 + int(random.expovariate(0.3)), 20)):
             price = int(usual * random.lognormvariate(0, 0.6))
             price += 100 - price % 100 if say.round_prices else random.choice([1, 99 - price % 100])
@@ -139,24 +152,24 @@ class ReceiptMaker:
                 "coded": [say("item")[:14], f"{random.randrange(10**12):012}"],
                 "priced": [say("item")[:16], str(count), say.number(price)],
             }[style]
-            self._page.spread(*cells, show(count * price), flag=random.choice("ABFNTX"))
+            self._page.spread(*cells, show(self._way * count * price), flag=random.choice("ABFNTX"))
             if self._one_in(7):
                 self._page.spread(say("remark"))
             subtotal += count * price
         self._page.gap()
         return subtotal
 
-    def _line(self, key: str, cents: int, size: float = 1.0, minus: str = "") -> None:
+    def _line(self, key: str, cents: int, size: float = 1.0) -> None:
         signed = self._signed_items or key == "total" or self._colon
-        amount = self._say.money(cents) if signed else self._say.number(cents)
-        self._page.amount(self._say(key) + self._colon, minus + amount, size)
+        show = self._say.money if signed else self._say.number
+        self._page.amount(self._say(key) + self._colon, show(self._way * cents), size)
 
     def _totals(self, total: int) -> int:
         random, added = self._random, self._say.country["tax_added"] and not self._one_in(10)
         if self._one_in(1.1 if added else 3):
             self._line("subtotal", total)
         if self._one_in(9):
-            self._line("discount", off := int(total * random.uniform(0.03, 0.3)), minus="-")
+            self._line("discount", -(off := int(total * random.uniform(0.03, 0.3))))
             total -= off
             if self._one_in(2):
                 self._line("subtotal", total)
@@ -176,7 +189,7 @@ class ReceiptMaker:
         if self._one_in(3):
             self._page.gap()
         self._line("total", total, random.choice([1, 1, 1, 1.3, 1.9]))
-        self._answers["total"] = self._say.number(total)
+        self._answers["total"] = self._say.answer(self._way * total)
         if self._one_in(5):
             self._page.gap()
             self._line("due", total, random.choice([1, 1.8]))
@@ -193,7 +206,10 @@ class ReceiptMaker:
 
     def _payment(self, total: int) -> None:
         random, way = self._random, self._random.choice(["cash", "card", "unpaid"])
-        if way == "cash":
+        taken_off = self._one_in(10 if self._way > 0 else 3)
+        if taken_off or self._way < 0:
+            self._line(random.choice(["cash", "card"]), -total if taken_off else total)
+        elif way == "cash":
             note = random.choice([1, 100, 500, 1000, 2000, 5000, 10000])
             self._line("cash", paid := -(-total // note) * note)
             self._line("change", paid - total, random.choice([1, 1, 1, 1.8]))

@@ -44,6 +44,10 @@ class Wording:
         self._sign, self._date = self._pick("sign"), self._pick("dates")
         self._unpadded, self._grouped = random.random() < 0.3, random.random() < 0.6
         self._decimal = self.country["decimal"] if random.random() < 0.85 else "."
+        self._group = self._pick("group") if self._decimal == self.country["decimal"] else ","
+        self._minus = random.choice(["-%s", "-%s", "-%s", "-%s", "%s-", "(%s)", "%s CR"])
+        self._minus_outside = self._sign.endswith("%s") and random.random() < 0.6
+        self._no_cents = random.choice(["", "", f"{self._decimal}-"])
         self.round_prices = random.random() < (0.7 if "round_prices" in self.country else 0.06)
         self._trimmed = random.random() < (0.5 if self.round_prices else 0.02)
         self.shop = self("name")
@@ -71,7 +75,8 @@ class Wording:
                 width = "wide" if code == "%B" else "abbreviated"
                 month = get_month_names(width, locale=self.country["locale"])[moment.month]
                 pattern = pattern.replace(code, month)
-        text = moment.strftime(pattern)
+        ending = {1: "st", 2: "nd", 3: "rd"}.get(moment.day % 10 * (moment.day // 10 != 1), "th")
+        text = moment.strftime(pattern.replace("%o", f"{moment.day}{ending}"))
         return re.sub(r"(?<!\d)0(?=\d\D)", "", text) if self._unpadded else text
 
     def weekday(self, moment: datetime) -> str:
@@ -84,12 +89,21 @@ class Wording:
         return text.removeprefix("0") if self._unpadded else text
 
     def number(self, cents: int) -> str:
+        if cents < 0:
+            return self._minus % self.number(-cents)
         text = f"{cents / 100:,.2f}" if self._grouped else f"{cents / 100:.2f}"
         text = text.rstrip("0").rstrip(".") if self._trimmed else text
-        return text.translate(str.maketrans(".,", ",.")) if self._decimal == "," else text
+        text = text.translate(str.maketrans(".,", self._decimal + self._group))
+        return text + self._no_cents * (self._trimmed and cents % 100 == 0)
 
     def money(self, cents: int) -> str:
+        if cents < 0 and self._minus_outside:
+            return self._minus % self.money(-cents)
         return self._sign % self.number(cents)
+
+    def answer(self, cents: int) -> str:
+        """The least part of `money` that gives the amount."""
+        return self.money(cents) if cents < 0 and self._minus_outside else self.number(cents)
 
     def _pick(self, key: str) -> str:
         return self._random.choice(self.country[key].split("|"))
