@@ -29,7 +29,7 @@ BAD = [
     ({"x": "http://127.0.0.1:9/x.json"}, "not a number"),
     ({"x": []}, "at least one node"),
     ({"edge_index": None}, "edge_index is missing"),
-    ({"edge_attr": [[3e38], [3e38]]}, "overflows"),
+    ({"x": [[3e38, 3], [-3e38, 5]]}, "overflows"),
 ]
 PREDICT = "/v1/models/nodes/predict"
 
