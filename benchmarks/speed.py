@@ -3,7 +3,7 @@
     python benchmarks/speed.py [--model NAME ...] [--work NAME ...] [--threads 1 2] [--device cuda]
 
 Times are in milliseconds. Ours covers checking, merging, sorting and splitting; the peers get their
-graphs already merged. All cases take an hour on two cores, half of it in torch.compile.
+graphs already merged. All cases take an hour on two cores, a third of it to compile and export.
 """
 
 import argparse

@@ -24,7 +24,7 @@ def draw_chart(
             times = [cases[model, work] for work in works]
             ratios = [ms.get(peer, float("nan")) / ms["ours"] for ms in times]
             panel.plot(ratios, works, marker, color=colour, markersize=4.5, label=peer)
-        panel.set(xscale="log", xlim=(0.7, 150), ylim=(len(works) - 0.5, -0.5))
+        panel.set(xscale="log", xlim=(0.7, 220), ylim=(len(works) - 0.5, -0.5))
         panel.set_xticks([1, 3, 10, 30, 100], ["1", "3", "10", "30", "100"], fontsize=8)
         panel.set_title(model, fontsize=9)
         panel.minorticks_off()

@@ -124,8 +124,13 @@ class Predictor:
                 raise ValueError
             return self.interpreter.results(batch, model.run(batch.inputs, names))
 
+        ready = []
+        for graph in graphs:
+            if (arrays := self._ready.arrays(graph)) is None:
+                return None
+            ready.append(arrays)
         try:
-            results = self._each_group(self._ready.arrays(graphs) or (), run)
+            results = self._each_group(ready, run)
         except ValueError:
             return None
         for result, graph in zip(results, graphs, strict=False):

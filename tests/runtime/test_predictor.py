@@ -15,7 +15,9 @@ import dense
 import single_ops
 import toys
 from gnnserve.graphs import Batch, Graph, TooLargeError
+from gnnserve.graphs.records import Record
 from gnnserve.runtime import Predictor, cuda, memory, native, open_session
+from gnnserve.runtime.jobs.graph_answers import answer_records
 
 GOOD = {
     "x": [[1, 3], [-1, 5], [1, 9]],
@@ -66,6 +68,14 @@ def test_ready_arrays_get_the_answers_and_errors_of_lists(predictor, seed, count
     plain = [{name: getattr(g, name).tolist() for name in types} | {"id": g.id} for g in graphs]
     assert outcome(graphs) == outcome(plain)
     assert isinstance(outcome(graphs), str) or fault >= 5
+    assert outcome([Graph(**record) for record in plain]) == outcome(plain)
+
+    def job(graphs):
+        chunks = answer_records(predictor, (Record("in", graph) for graph in graphs), False)
+        return [a.error or a.result.scores.tolist() for chunk in chunks for a in chunk]
+
+    # Tuples always take the careful way.
+    assert job(graphs) == job([Graph(**record | {"x": tuple(record["x"])}) for record in plain])
 
 
 def test_threads_change_no_bit_and_a_replaced_file_changes_nothing(trained, tmp_path):
