@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch._decomp import get_decompositions
 from torch._inductor.decomposition import decompositions
 
+import gnnserve.model_zoo  # noqa: F401  It registers the op that is decomposed below.
 from gnnserve.runtime import open_session
 
 os.environ["CI"] = "true"  # OpenVINO reports home on import unless it sees this.

@@ -144,7 +144,5 @@ def test_the_shipped_model_meets_its_card(shared):
     result = evaluate(SHIPPED_MODEL, shared("sroie"), device="cpu", threads=1)
     card = SHIPPED_MODEL.with_name("MODEL_CARD.md").read_text()
     assert result.count == 174
-    assert (
-        f"| All | {result.metrics['normalised_f1']:.1f} | {result.metrics['exact_f1']:.1f} |"
-        in card
-    )
+    normalised, exact = (result.metrics[f"{name}_f1"] for name in ("normalised", "exact"))
+    assert f"| Given text | {normalised:.1f} | {exact:.1f} |" in card
