@@ -1,27 +1,30 @@
-"""Builds the kernel library. All else about the package is in pyproject.toml."""
+"""Builds the two compiled parts. All else about the package is in pyproject.toml."""
 
 from pathlib import Path
 
 from setuptools import Extension, setup
 
-KERNELS = Path("runtime/kernels")
+
+def compiled(name: str, folder: str) -> Extension:
+    return Extension(
+        name,
+        sources=sorted(path.as_posix() for path in Path(folder).glob("*.cc")),
+        depends=sorted(path.as_posix() for path in Path(folder).rglob("*.h")),
+        extra_compile_args=[
+            *("-std=c++17", "-O3", "-g0", "-fvisibility=hidden"),
+            *("-ffp-contract=fast", "-fno-math-errno"),
+        ],
+        language="c++",
+        # With no compiler the install goes on, with NumPy and standard ops in their place.
+        optional=True,
+        py_limited_api=True,
+    )
+
 
 setup(
     ext_modules=[
-        Extension(
-            # onnxruntime loads this file; Python never imports it.
-            "gnnserve.runtime._kernels",
-            sources=sorted(path.as_posix() for path in KERNELS.glob("*.cc")),
-            depends=sorted(path.as_posix() for path in KERNELS.rglob("*.h")),
-            extra_compile_args=[
-                *("-std=c++17", "-O3", "-g0", "-fvisibility=hidden"),
-                *("-ffp-contract=fast", "-fno-math-errno"),
-            ],
-            language="c++",
-            # With no compiler the install goes on, and models run their standard-op bodies.
-            optional=True,
-            py_limited_api=True,
-        )
+        compiled("gnnserve.runtime._kernels", "runtime/kernels"),  # Only onnxruntime loads it.
+        compiled("gnnserve.graphs._compiled", "graphs/compiled"),
     ],
     options={"bdist_wheel": {"py_limited_api": "cp311"}},
 )

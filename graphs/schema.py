@@ -145,6 +145,9 @@ def _conform(name: str, value: Any, spec: TensorSpec, sizes: dict[str, int]) -> 
 def as_numbers(name: str, value: Any) -> NDArray:
     if value is None:
         raise ValueError(f"{name} is missing")
+    if isinstance(value, np.ndarray) and hasattr(value, "mask") and np.ma.is_masked(value):
+        place = "".join(f"[{at}]" for at in np.argwhere(np.ma.getmaskarray(value))[0])
+        raise ValueError(f"{name}{place} is masked, but every value is needed")
     if isinstance(value, np.ndarray) and value.dtype == object and value.ndim:
         value = list(value)  # pandas holds a matrix as an array of arrays.
     try:

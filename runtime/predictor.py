@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from ..graphs import Batch, Graph
 from ..graphs.conversion import as_graph, is_one_graph
-from ..graphs.ready import Ready
+from ..graphs.quick import quick_check
 from ..graphs.schema import EDGES, Arrays
 from .lanes import Lanes
 from .memory import bytes_needed, check_memory
@@ -19,6 +19,7 @@ from .session import Device
 # Nodes and edges in one run: on a CPU few enough to stay in cache, on a GPU enough to fill it.
 _BATCH_ROWS = {"cpu": 4096, "cuda": 2**21}
 _LIGHT_EDGE = 128  # Bytes. A model that keeps no state for each edge fits four times the rows.
+_LEAST_SHARED_ROWS = 8192  # Fewer would be done before another thread is awake.
 _MOST_LANE_ROWS = 2**16  # Threads can share a larger graph, and memory is checked for one.
 
 T = TypeVar("T")
@@ -49,7 +50,7 @@ class Predictor:
                 "not have: run it with open_session, or export it with PyG's names"
             )
         self.interpreter = Interpreter(self.model.metadata)
-        self._ready, self._lanes = Ready(self.schema), Lanes(self.model)
+        self._quick_check, self._lanes = quick_check(self.schema), Lanes(self.model)
         heavy = self.model.metadata.live_bytes.get(EDGES, 0) > _LIGHT_EDGE
         rows = _BATCH_ROWS[self.model.device] * (1 if heavy or self.model.kernels == "off" else 4)
         self.batch_rows = min(rows, self.model.most_rows)
@@ -64,10 +65,7 @@ class Predictor:
 
         Graphs may also be PyG `Data`, NetworkX graphs, or mappings with PyG's keys.
         """
-        names = self.interpreter.wanted(embeddings)
         given: Any = graphs if type(graphs) is list or not is_one_graph(graphs) else [graphs]
-        if isinstance(given, list) and (quick := self._predict_ready(given, names)):
-            return quick
         ids, checked = [], []
         for value in given:
             ids.append(None)
@@ -87,8 +85,9 @@ class Predictor:
 
     def check(self, graph: Graph) -> Arrays:
         """The graph as the model's arrays, or a `ValueError` with the place and the cause."""
-        arrays = self.schema.check(graph)
-        self._check_memory(arrays)
+        arrays = self._quick_check(graph) or self.schema.check(graph)
+        if rows_of(arrays) > self.batch_rows and self.model.device == "cpu":
+            check_memory(bytes_needed(self.model.metadata, arrays, self.model.kernels != "off"))
         return arrays
 
     def answer(
@@ -115,28 +114,6 @@ class Predictor:
             for result in self._finish(group, batch, future.result, names)
         ]
 
-    def _predict_ready(self, graphs: list[Any], names: list[str]) -> list[Result] | None:
-        """At any fault this gives up, and leaves it to the careful way to name it."""
-
-        def run(model: Model, group: Sequence[Arrays]) -> list[Result]:
-            self._check_memory(group[0])
-            if not (batch := Batch(group, self.schema)).is_sound():
-                raise ValueError
-            return self.interpreter.results(batch, model.run(batch.inputs, names))
-
-        ready = []
-        for graph in graphs:
-            if (arrays := self._ready.arrays(graph)) is None:
-                return None
-            ready.append(arrays)
-        try:
-            results = self._each_group(ready, run)
-        except ValueError:
-            return None
-        for result, graph in zip(results, graphs, strict=False):
-            result.id = graph.id
-        return results
-
     def _each_group(
         self, graphs: Sequence[Arrays], run: Callable[[Model, Sequence[Arrays]], Sequence[T]]
     ) -> list[T]:
@@ -146,18 +123,17 @@ class Predictor:
             return list(run(self.model, graphs))
         sizes = [*map(rows_of, graphs)]
         total, largest = sum(sizes), max(sizes, default=0)
-        # Less than two batches would be done before another thread is awake.
-        if lanes == 1 or total < 2 * budget or largest > min(total / lanes, _MOST_LANE_ROWS):
+        if (
+            lanes == 1
+            or total < _LEAST_SHARED_ROWS
+            or largest > min(total / lanes, _MOST_LANE_ROWS)
+        ):
             return [
                 r for group in self._fill(graphs, sizes, budget) for r in run(self.model, group)
             ]
         parts = lanes * math.ceil(total / lanes / budget)
         groups = list(self._fill(graphs, sizes, total / parts + largest - 1))
         return [result for results in self._lanes.map(run, groups) for result in results]
-
-    def _check_memory(self, arrays: Arrays) -> None:
-        if rows_of(arrays) > self.batch_rows and self.model.device == "cpu":
-            check_memory(bytes_needed(self.model.metadata, arrays, self.model.kernels != "off"))
 
     def _run(
         self, model: Model, graphs: Sequence[Arrays], names: list[str]

@@ -1,6 +1,7 @@
 """A model's raw outputs as the answer to its task."""
 
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ class Interpreter:
 
     def results(self, batch: Batch, outputs: Arrays) -> list[Result]:
         if self.kind is None:
-            return [Result(outputs=arrays) for arrays in batch.split(outputs)]
+            return [Result(None, None, None, None, arrays) for arrays in batch.split(outputs)]
         main = outputs[self.main]
         if not np.isfinite(main).all():
             raise ValueError("the model's output overflows: some feature is far too large")
@@ -65,5 +66,7 @@ class Interpreter:
         if (embeddings := outputs.get("embeddings")) is not None:
             axis = self._outputs["embeddings"].shape[0]
             columns["embeddings"] = embeddings if axis == GRAPHS else batch.cut(embeddings, axis)
-        rows = zip(*columns.values(), strict=True)
-        return [Result(**dict(zip(columns, row, strict=True))) for row in rows]
+        fields = (
+            columns.get(name, repeat(None)) for name in ("prediction", "scores", "embeddings")
+        )
+        return [*map(Result, repeat(None), *fields)]

@@ -6,8 +6,6 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
-from ...graphs.batch import Batch
-from ...graphs.ready import Ready
 from ...graphs.records import Record
 from ...graphs.schema import EDGES, Arrays
 from ..predictor import Predictor, rows_of
@@ -72,39 +70,18 @@ def answer_records(
 
 
 def _checked_chunks(predictor: Predictor, records: Iterable[Record]) -> Iterator[list[GraphAnswer]]:
-    """Small graphs have their values checked together, and one by one only if that fails."""
-    ready = Ready(predictor.schema)
-
-    def check(answer: GraphAnswer) -> None:
-        answer.arrays = None
+    chunk, rows = [], 0
+    for record in records:
+        chunk.append(answer := GraphAnswer(record, level=predictor.interpreter.level))
         try:
-            if answer.record.graph is None:
-                raise ValueError(answer.record.error)
-            answer.arrays = predictor.check(answer.record.graph)
+            if record.graph is None:
+                raise ValueError(record.error)
+            answer.arrays = predictor.check(record.graph)
         except ValueError as error:
             answer.fail(error)
-
-    def settle(unchecked: list[GraphAnswer]) -> None:
-        if (
-            unchecked
-            and not Batch([a.arrays or {} for a in unchecked], predictor.schema).is_sound()
-        ):
-            for answer in unchecked:
-                check(answer)
-
-    chunk, unchecked, rows = [], [], 0
-    for record in records:
-        arrays = ready.arrays(record.graph)
-        chunk.append(answer := GraphAnswer(record, arrays, level=predictor.interpreter.level))
-        if arrays and rows_of(arrays) <= predictor.batch_rows:
-            unchecked.append(answer)
-        else:
-            check(answer)
         rows += rows_of(answer.arrays) + 8 if answer.arrays else _ROWS_OF_A_FAILURE
         if rows >= _BATCHES_A_CHUNK * predictor.batch_rows:
-            settle(unchecked)
             yield chunk
-            chunk, unchecked, rows = [], [], 0
+            chunk, rows = [], 0
     if chunk:
-        settle(unchecked)
         yield chunk

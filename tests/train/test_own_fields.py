@@ -129,6 +129,7 @@ def test_kinds_of_a_continental_spreadsheet(folder):
         ("name,total\na.json,1", "no header with the column file"),
         ("file,total\na.json,1\nc.jpg,2", "answers.csv:3: c.jpg: no such file"),
         ("file,total\na.json,1\na,2", "answers.csv:3: a.json has an earlier row"),
+        ("file,total\na.json,1\nb.pdf,#DIV/0!", "answers.csv:3: total is #DIV/0!, a spreadsheet"),
         ("file,shop\na.json,Smith, Jones", "answers.csv:2: .* quote an answer"),
         ("file,total\na.json,\nb.pdf,", "expected answers for 1 to 64 fields"),
         ("file,total\na.json,1", "at least two documents"),

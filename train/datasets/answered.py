@@ -19,6 +19,7 @@ VALIDATION_SHARE = 0.15
 _MOST_FIELDS = 64
 _MONEY = re.compile(r"\D{0,5}\d[\d.,'\N{RIGHT SINGLE QUOTATION MARK}\s]*\D{0,4}")
 _CENTS = re.compile(r"[.,]\d\d?(?!\d)|[$€£]")
+_SHEET_ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|##+)")
 
 Rows = dict[Path, dict[str, str]]
 
@@ -92,6 +93,9 @@ def _read_table(folder: Path) -> Rows:
         path = _document(folder, row.pop("file", ""), f"{table}:{line}")
         if path in rows:
             raise ValueError(f"{table}:{line}: {path.name} has an earlier row too")
+        for name, answer in row.items():
+            if _SHEET_ERROR.fullmatch(answer):
+                raise ValueError(f"{table}:{line}: {name} is {answer:.20}, a spreadsheet's error")
         rows[path] = row
     if not rows:
         raise ValueError(f"{table}: it has no rows")

@@ -1,0 +1,10 @@
+#include "objects.h"
+
+PyMODINIT_FUNC PyInit__compiled() {
+  static PyMethodDef methods[] = {{"checker", gnnserve::checker, METH_VARARGS, nullptr},
+                                  {"merge", gnnserve::merge, METH_VARARGS, nullptr},
+                                  {}};
+  static PyModuleDef module{
+      PyModuleDef_HEAD_INIT, "_compiled", nullptr, 0, methods, {}, {}, {}, {}};
+  return PyModuleDef_Init(&module);
+}
