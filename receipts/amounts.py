@@ -18,19 +18,22 @@ _NAMES = "|".join(map(re.escape, sorted({*_SIGNS, *_CODES}, key=lambda name: (-l
 _CURRENCY = rf"[€£₹฿]|(?<![^\W\d])(?:{_NAMES})(?![^\W\d])"
 # With a decimal point, the 2 of "2 480.00" is more often a count.
 SPACED_AMOUNT = re.compile(r"(?<![\d.,:/])[1-9]\d{0,2}(?: \d{3}){1,2},\d\d(?!\d)")
+_PLAIN = re.compile(r"\d+(\.\d\d?)?")
 _NEGATIVE = re.compile(r"^\D*[-\N{MINUS SIGN}]|\d(-| ?CR)$|^[^\d)]*\(.*\d\D*\)")
 
 
 def read_amount(text: str) -> Decimal | None:
     if len(text) > _LONGEST:
         return None
+    if _PLAIN.fullmatch(text):
+        return Decimal(text)
     joined = re.sub(r"(?<=\d) ?([.,]) ?(?=\d)", r"\1", text)
     joined = re.sub(r"(?<=[^\W\d])\.", " ", joined)  # The stop in "Rs.50" is no decimal point.
     joined = re.sub(r"(?<=\d)[.,]-+", ".00", joined)  # As in "14,-".
     numbers = re.findall(r"\d*[.,]?\d+(?:[.,'\N{RIGHT SINGLE QUOTATION MARK}]\d+|\s\d{3})*", joined)
     if len(numbers) != 1:
         return None
-    if re.fullmatch(r"\d+(\.\d\d?)?", numbers[0]):
+    if _PLAIN.fullmatch(numbers[0]):
         amount = Decimal(numbers[0])
     else:  # Only grouped digits and decimal commas are worth the 25 ms that this import takes.
         from price_parser import Price

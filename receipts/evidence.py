@@ -5,7 +5,8 @@ These are the node features that feature version 2 adds.
 
 import re
 from collections import Counter
-from itertools import combinations
+from itertools import chain, combinations
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,8 +38,8 @@ Cents = NDArray[np.int64]
 def with_round_amounts(layout: Layout, cents: Cents) -> Cents:
     """`39` and `38.7` count as amounts too, where they end a line in the column of amounts."""
     right, cents = layout.corners[:, 2], cents.copy()
-    column = np.median(right[cents >= 0]) if (cents >= 0).any() else right.max()
-    ends_line = np.diff(layout.line, append=-1) != 0
+    column = median(right[cents >= 0].tolist()) if (cents >= 0).any() else right.max()
+    ends_line = layout.line_breaks[1:]
     for at in np.flatnonzero(ends_line & (cents < 0) & (np.abs(right - column) < 2.01)):
         text = layout.boxes[at].text
         if (found := _ROUND.search(text[-16:])) and (len(text) < 9 or _PRICED.search(found[0])):
@@ -74,16 +75,19 @@ def _arithmetic(amounts: Cents) -> list[NDArray]:
     # Cash less change is the total.
     pays = (after[:, :-1] - after[:, 1:] == amounts[:, None]) & (after[:, 1:] > 0)
 
+    def among(chosen: Cents) -> NDArray:
+        return np.bincount(values.searchsorted(chosen), minlength=len(values))[value_of] > 0
+
     def by_value(holds: NDArray) -> NDArray:
         return np.bincount(value_of, holds)[value_of] > 0
 
     return [
         by_value(adds_up.any(1)),
-        np.isin(amounts, before[is_term]),
+        among(before[is_term & (before > 0)]),
         by_value(discounted),
         by_value(sums_items),
         by_value(pays.any(1)),
-        np.isin(amounts, after[:, :-1][pays]),
+        among(after[:, :-1][pays]),
         1 / (len(values) - value_of),
         first[value_of] == places,
         amounts % 500 == 0,
@@ -94,7 +98,7 @@ def _wording(layout: Layout) -> list[NDArray]:
     """A shop's name is early and large, and comes again in its web address or its thanks."""
     letters = [_NOT_LETTERS.sub("", box.text).casefold() for box in layout.boxes]
     pieces = [{text[at : at + _ECHO] for at in range(len(text) - _ECHO + 1)} for text in letters]
-    seen = Counter(piece for own in pieces for piece in own)
+    seen = Counter(chain.from_iterable(pieces))
     echoes = {piece for piece, count in seen.items() if count > 1}
     counts = np.array([len(text) for text in letters])
     worded = counts > 2

@@ -31,6 +31,7 @@ ALPHABET = len(_CODES) + 3
 
 _ONE_SIGN = str.maketrans("€£¥₹\N{RIGHT SINGLE QUOTATION MARK}", "$$$$'")
 _WINDOW = 24
+_STEPS = np.array([sign * step for step in range(1, _WINDOW + 1) for sign in (-1, 1)])
 _PAIRS = np.array(np.triu_indices(4, 1))
 _AMOUNT = re.compile(r"(?<![\d.,])(\d{1,3}(?:[.,]\d{3}){1,2}|\d{1,7})[.,](\d\d)(?![.,]?\d)")
 
@@ -56,9 +57,9 @@ def encode(layout: Layout, version: int = 1) -> Inputs:
         more = evidence.columns(layout, cents)
     edge_index = _edges(layout)
     return {
-        "x": np.stack([*_geometry(layout), *_amounts(cents), *more], axis=1, dtype=np.float32),
+        "x": _table([*_geometry(layout), *_amounts(cents), *more]),
         "edge_index": edge_index,
-        "edge_attr": np.stack(_relations(layout, cents, edge_index), axis=1, dtype=np.float32),
+        "edge_attr": _table(_relations(layout, cents, edge_index)),
         "batch": np.zeros(len(layout.boxes), dtype=np.int64),
         "characters": _characters(layout, text),
         "character_box": layout.character_box,
@@ -84,10 +85,14 @@ def character_code(character: str) -> int:
     return _CODES.get(unicodedata.normalize("NFKD", character)[0].upper()[0], UNKNOWN)
 
 
+def _table(columns: list[NDArray]) -> NDArray[np.float32]:
+    return np.array(columns, np.float32).T.copy()
+
+
 def _characters(layout: Layout, text: str) -> NDArray[np.int64]:
     codes = np.fromiter(map(character_code, text), dtype=np.int64, count=len(text))
     ends = np.cumsum(np.bincount(layout.character_box)) - 1
-    codes[ends] = np.where(np.diff(layout.line, append=-1) != 0, END_OF_LINE, END_OF_BOX)
+    codes[ends] = np.where(layout.line_breaks[1:], END_OF_LINE, END_OF_BOX)
     return codes
 
 
@@ -99,7 +104,8 @@ def _squash(distance: Floats) -> Floats:
 def _geometry(layout: Layout) -> list[NDArray]:
     left, top, right, bottom = layout.corners.T
     width, height = max(right.max(), 1.0), max(bottom.max(), 1.0)
-    lengths = np.bincount(layout.character_box)
+    lengths, breaks = np.bincount(layout.character_box), layout.line_breaks
+    drops = _squash(np.concatenate([[0], top[1:] - top[:-1], [0]]))
     return [
         2 * left / width - 1,
         2 * right / width - 1,
@@ -111,10 +117,10 @@ def _geometry(layout: Layout) -> list[NDArray]:
         2 * np.log(np.clip(bottom - top, 0.25, 4)),
         np.log(np.clip(2 * (right - left) / lengths, 0.1, 10)),
         np.log(lengths) - 2,
-        np.diff(layout.line, prepend=-1) != 0,
-        np.diff(layout.line, append=-1) != 0,
-        _squash(np.diff(top, prepend=top[0])),
-        _squash(np.diff(top, append=top[-1])),
+        breaks[:-1],
+        breaks[1:],
+        drops[:-1],
+        drops[1:],
     ]
 
 
@@ -124,8 +130,8 @@ def _closed_up(text: str) -> str:
 
 def _cents(text: str) -> int:
     """The last amount in a text, or -1."""
-    amounts = _AMOUNT.findall(text)
-    return int(re.sub(r"\D", "", "".join(amounts[-1]))) if amounts else -1
+    amounts = ("." in text or "," in text) and _AMOUNT.findall(text)
+    return int("".join(amounts[-1]).replace(".", "").replace(",", "")) if amounts else -1
 
 
 def _amounts(cents: NDArray[np.int64]) -> list[NDArray]:
@@ -134,7 +140,9 @@ def _amounts(cents: NDArray[np.int64]) -> list[NDArray]:
     paid = cents > 0
     amounts = cents[cents >= 0]
     # Row i holds the four amounts before amount i, itself, and the four after.
-    near = np.pad(amounts, 4)[np.arange(len(amounts))[:, None] + np.arange(9)]
+    near = np.concatenate([[0] * 4, amounts, [0] * 4])[
+        np.arange(len(amounts))[:, None] + np.arange(9)
+    ]
     is_sum, is_difference = np.zeros((2, len(cents)), dtype=bool)
     a, b, cash, change = near.T[np.concatenate([_PAIRS, _PAIRS + 5])]
     is_sum[cents >= 0] = ((a > 0) & (b > 0) & (a + b == amounts)).any(0)
@@ -157,10 +165,9 @@ def _edges(layout: Layout) -> NDArray[np.int64]:
     count = len(layout.boxes)
     left, top, right, bottom = layout.corners.T
     middle = (top + bottom) / 2
-    steps = np.array([sign * step for step in range(1, _WINDOW + 1) for sign in (-1, 1)])
     target = np.arange(count)[:, None]
-    exists = (target + steps >= 0) & (target + steps < count)
-    source = np.clip(target + steps, 0, count - 1)
+    source = (target + _STEPS) % count
+    exists = source == target + _STEPS
     across = np.maximum(left[source] - right[target], left[target] - right[source]).clip(min=0)
     distance = np.abs(middle[source] - middle[target]) + across / 16
     distance[:, :2] = -1  # The previous and the next box always count.

@@ -35,6 +35,11 @@ class Layout:
     words: list[Box]
     character_word: NDArray[np.int64]  # [len(text)]
 
+    @property
+    def line_breaks(self) -> NDArray[np.bool_]:
+        """For each of the N + 1 places before, between and after boxes, whether a line ends."""
+        return np.concatenate([[True], self.line[1:] != self.line[:-1], [True]])
+
     def boxes_of(self, start: int, stop: int) -> list[Box]:
         """The document's boxes that `text[start:stop]` lies in."""
         return self.words[self.character_word[start] : self.character_word[stop - 1] + 1]
@@ -48,7 +53,7 @@ class Layout:
 
 def lay_out(document: Document, join: bool = False) -> Layout | None:
     """The layout, or `None` if no box holds any text. `join` makes segments of words first."""
-    tidied = (Box(_tidy(b.text), b.corners, b.page, b.upright, b.doubt) for b in document.boxes)
+    tidied = map(_tidy, document.boxes)
     given = sorted((box for box in tidied if box.text), key=lambda box: (box.text, box.corners))
     if not given:
         return None
@@ -57,8 +62,9 @@ def lay_out(document: Document, join: bool = False) -> Layout | None:
     corners = _in_text_heights([box for box, _ in segments])
     line = _lines(corners)
     order = np.lexsort((corners[:, 1], corners[:, 0], line))
-    boxes = [segments[at][0] for at in order]
-    words = [word for at in order for word in segments[at][1]]
+    segments = [segments[at] for at in order.tolist()]
+    boxes = [box for box, _ in segments]
+    words = [word for _, own in segments for word in own]
     text = "".join(box.text + " " for box in boxes)
     return Layout(boxes, corners[order], line[order], text, _owners(boxes), words, _owners(words))
 
@@ -67,8 +73,9 @@ def _owners(boxes: list[Box]) -> NDArray[np.int64]:
     return np.repeat(np.arange(len(boxes)), [len(box.text) + 1 for box in boxes])
 
 
-def _tidy(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).split())
+def _tidy(box: Box) -> Box:
+    text = " ".join(unicodedata.normalize("NFC", box.text).split())
+    return box if text == box.text else Box(text, box.corners, box.page, box.upright, box.doubt)
 
 
 def _in_text_heights(boxes: list[Box]) -> NDArray[np.float64]:
@@ -98,8 +105,8 @@ def _lines(corners: NDArray[np.float64]) -> NDArray[np.int64]:
     lines = np.empty(len(corners), dtype=np.int64)
     number, level = -1, -np.inf
     taken: list[tuple[float, float]] = []
-    for at in np.lexsort((corners[:, 0], middles)):
-        left, top, right, bottom = corners[at].tolist()
+    order = np.lexsort((corners[:, 0], middles))
+    for at, (left, top, right, bottom) in zip(order.tolist(), corners[order].tolist(), strict=True):
         middle = (top + bottom) / 2
         if middle - level > 0.6 * min(bottom - top, 1.2) or any(
             min(right, end) - max(left, start) > 0.5 * min(right - left, end - start)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from statistics import median
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,7 +41,7 @@ def _segments(boxes: list[Box]) -> list[tuple[Box, list[Box]]]:
     )
     parts = [[boxes[at] for at in chain] for chain in chains]
     return [
-        (Box(" ".join(box.text for box in words), tuple(place), words[0].page), words)
+        (Box(" ".join([box.text for box in words]), tuple(place), words[0].page), words)
         for words, place in zip(parts, _levelled(joined).tolist(), strict=True)
     ]
 
@@ -50,7 +51,7 @@ def _following(corners: Floats, lengths: NDArray) -> dict[int, int]:
     left, top, right, bottom = corners.T
     order = np.lexsort((left, top + bottom))
     reach = np.arange(-_WINDOW, _WINDOW + 1)
-    near = order[np.clip(np.arange(len(order))[:, None] + reach, 0, len(order) - 1)]
+    near = order.take(np.arange(len(order))[:, None] + reach, mode="clip")
     middle = (left + right) / 2
     level = (top[near] < bottom[order, None]) & (bottom[near] > top[order, None])
     rows, columns = np.nonzero(level & (middle[near] > right[order, None]))
@@ -80,7 +81,7 @@ def _levelled(corners: Floats) -> Floats:
     """Undoes the slope at which rows, and less so columns, line up best."""
     left, top, right, bottom = (corners - np.tile(corners[:, :2].min(0), 2)).T
     width, height = right - left, bottom - top
-    x, y, unit = (left + right) / 2, (top + bottom) / 2, np.median(height)
+    x, y, unit = (left + right) / 2, (top + bottom) / 2, median(height.tolist())
     if unit <= 0:
         return corners
 

@@ -21,6 +21,7 @@ from .values import Kind, is_readable, normalised, typed
 
 _CANDIDATES = 12
 _NEGLIGIBLE = 1e-4
+_NOTHING = 50  # A score this far below the best adds nothing to a float64 sum.
 _RIVAL = 0.1  # A date or amount that can be read beats one that cannot, at these odds or better.
 
 
@@ -108,7 +109,9 @@ def likely_spans(
     ending_here = np.logaddexp.accumulate(opening) + closing
     starting_here = np.logaddexp.accumulate(closing[::-1])[::-1] + opening
     peak = ending_here.max(initial=0.0)
-    total = peak + np.log(np.exp(-peak) + np.exp(ending_here - peak).sum())
+    total = peak + np.log(
+        np.exp(-peak) + np.exp(ending_here[ending_here > peak - _NOTHING] - peak).sum()
+    )
     count = min(_CANDIDATES, len(blank))
     firsts = np.argpartition(-starting_here, count - 1)[:count, None]
     lasts = np.argpartition(-ending_here, count - 1)[None, :count]
@@ -140,6 +143,6 @@ def _best_choice(
 
 def _start_of_amount(layout: Layout, start: int, stop: int) -> int:
     """The `234,56` of `1 234,56` is no amount of its own."""
-    box_start = int(np.searchsorted(layout.character_box, layout.character_box[start]))
+    box_start = int(layout.character_box.searchsorted(layout.character_box[start]))
     wholes = SPACED_AMOUNT.finditer(layout.text, max(box_start, start - 12), stop)
     return min([start, *(whole.start() for whole in wholes if whole.end() > start)])
