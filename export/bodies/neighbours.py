@@ -89,8 +89,8 @@ def _dynamic_logits(
     slope: Value,
 ) -> Value:
     mixed = _additive_logits(op, x, source, target, x, receives, slope)
-    by_head = op.Concat(op.Shape(source), op.Shape(attention), axis=0)
-    products = op.Reshape(op.Mul(mixed, op.Reshape(attention, [-1])), by_head, allowzero=1)
+    by_head = op.Concat([-1], op.Shape(attention), axis=0)
+    products = op.Reshape(op.Mul(mixed, op.Reshape(attention, [-1])), by_head)
     return op.ReduceSum(products, [2], keepdims=0)
 
 

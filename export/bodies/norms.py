@@ -5,7 +5,7 @@ from onnx_ir import Value
 
 from ...model_zoo.norms import EPSILON
 from ..builder import Builder
-from .segments import Body, Op, column_sum, rows, segment_sum, sizes, square
+from .segments import Body, Op, column_sum, rows, segment_sum, sizes, square, width_of
 
 _CHUNK = 8
 
@@ -28,8 +28,8 @@ def _graph_mean(op: Builder, values: Value, index: Value, count: Value) -> Value
     tail = op.Range(op.Squeeze(whole), rows(op, index), 1)
     alone = op.Concat(op.Gather(mixed, 0), tail, axis=0)
 
-    by_chunk = op.Concat(op.Shape(owners), op.Shape(values, start=1), axis=0)
-    chunked = op.Reshape(op.Slice(values, [0], whole), by_chunk, allowzero=1)
+    by_chunk = op.Concat([-1, _CHUNK], width_of(op, values), axis=0)
+    chunked = op.Reshape(op.Slice(values, [0], whole), by_chunk)
     parts = op.Gather(op.ReduceSum(chunked, [1], keepdims=0), summed), op.Gather(values, alone)
     places = op.Gather(index, op.Concat(op.Mul(summed, _CHUNK), alone, axis=0))
     total = segment_sum(op, op.Concat(*parts, axis=0), places, count)

@@ -4,7 +4,7 @@ import onnx_ir as ir
 from onnx_ir import Value
 
 from ..builder import Builder
-from .segments import Op
+from .segments import Op, width_of
 
 
 def linear(op: Builder, x: Value, weight: Value, bias: Value) -> Value:
@@ -13,7 +13,7 @@ def linear(op: Builder, x: Value, weight: Value, bias: Value) -> Value:
 
 def by_column(op: Builder, by_head: Value, x: Value) -> Value:
     """Each head's value in each of its columns. A product beats a broadcast over short rows."""
-    heads, width = (op.Gather(op.Shape(value), 1) for value in (by_head, x))
+    heads, width = (op.Squeeze(width_of(op, value)) for value in (by_head, x))
     head_of_column = op.Div(op.Range(0, width, 1), op.Div(width, heads))
     owns = op.Equal(op.Unsqueeze(op.Range(0, heads, 1), [1]), head_of_column)
     return op.MatMul(by_head, op.Cast(owns, to=ir.DataType.FLOAT))

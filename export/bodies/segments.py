@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
 from onnx_ir import Value
 
 from ..builder import Builder
@@ -20,11 +21,16 @@ class Op:
     body: Body
 
 
+def width_of(op: Builder, values: Value) -> Value:
+    """`[width]`, read off none of the rows: onnxruntime folds only a wholly fixed shape."""
+    return op.Shape(op.Gather(values, np.zeros(0, np.int64)), start=1)
+
+
 def scatter(
     op: Builder, values: Value, index: Value, count: Value, reduction: str, start: float
 ) -> Value:
     """Into one long row, which onnxruntime's CPU scatter walks up to three times as fast."""
-    width, count = op.Shape(values, start=1), op.Reshape(count, [1])
+    width, count = width_of(op, values), op.Reshape(count, [1])
     places = op.Add(op.Unsqueeze(op.Mul(index, width), [1]), op.Range(0, op.Squeeze(width), 1))
     flat = [op.Reshape(part, [-1]) for part in (places, values)]
     out = op.ScatterElements(op.Expand(start, op.Mul(count, width)), *flat, reduction=reduction)
