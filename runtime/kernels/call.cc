@@ -1,5 +1,8 @@
 #include "call.h"
 
+#include <functional>
+#include <numeric>
+
 #ifdef __linux__
 #include <sys/mman.h>
 #endif
@@ -16,7 +19,7 @@ std::string describe(const Shape& shape) {
   return "[" + text + "]";
 }
 
-// The next op will read these rows in no order. With small pages, each would miss the TLB too.
+// These rows will be read or written in no order. With small pages, each would miss the TLB too.
 void ask_for_huge_pages([[maybe_unused]] void* data, [[maybe_unused]] size_t bytes) {
 #ifdef MADV_HUGEPAGE
   constexpr uintptr_t kHuge = 2 << 20;
@@ -109,7 +112,10 @@ Matrix<float> Call::output(int64_t rows, int64_t width) {
 }
 
 int64_t* Call::output_indices(std::initializer_list<int64_t> shape) {
-  return static_cast<int64_t*>(allocate(shape));
+  auto* data = static_cast<int64_t*>(allocate(shape));
+  ask_for_huge_pages(data,
+                     std::accumulate(shape.begin(), shape.end(), sizeof *data, std::multiplies()));
+  return data;
 }
 
 }  // namespace gnnserve

@@ -32,9 +32,10 @@ struct Tile {
 class Incoming {
  public:
   // Throws unless targets are in [0, nodes) and sources in [lowest, sources). As in Gather, a
-  // negative source counts from the end.
-  Incoming(const Call& call, Edges edges, int64_t sources, int64_t nodes, int64_t lowest = 0)
-      : nodes_(nodes), source_(edges.source.data), starts_(nodes + 1) {
+  // negative source counts from the end. A sort takes place in `room`, if that is given.
+  Incoming(const Call& call, Edges edges, int64_t sources, int64_t nodes, int64_t lowest = 0,
+           int64_t* room = nullptr)
+      : nodes_(nodes), words_(edges.source.data), starts_(nodes + 1) {
     const auto [source, target] = edges;
     std::atomic<bool> plain{true}, sorted{true};
     in_parts(call, target.size, [&, source = source, target = target](Span part) {
@@ -45,12 +46,12 @@ class Incoming {
       if (int64_t(descents) < 0) sorted = false;
     });
     if (!plain) target.check(nodes), source.check(sources, lowest);
-    sorted&& plain ? find_starts(call, target) : sort(call, edges, sources);
+    (sorted && plain) ? find_starts(call, target) : sort(call, edges, sources, room);
   }
 
   Span into(int64_t node) const { return {starts_[node], starts_[node + 1]}; }
-  int64_t source(int64_t place) const { return source_[place]; }
-  int64_t edge(int64_t place) const { return order_ ? order_[place] : place; }
+  int64_t source(int64_t place) const { return uint32_t(words_[place]); }
+  int64_t edge(int64_t place) const { return moved_ ? words_[place] >> 32 : place; }
   int64_t size() const { return starts_[nodes_]; }
 
   // A tile holds whole nodes, and with `batch`, nodes of one graph.
@@ -90,28 +91,45 @@ class Incoming {
       ends[node] = end = std::max<int64_t>(end, ends[node]);
   }
 
-  // A stable counting sort.
-  void sort(const Call& call, Edges edges, int64_t sources) {
+  // A stable counting sort, which moves an edge's number and source as one word. Each share of the
+  // edges has counters of its own, so shares run side by side.
+  void sort(const Call& call, Edges edges, int64_t sources, int64_t* room) {
+    constexpr int64_t kLeastShare = 1 << 15, kMostShares = 4, kAhead = 16;
     const int64_t size = edges.target.size;
-    order_.reset(new int32_t[size]), sorted_source_.reset(new int64_t[size]);
-    int32_t *starts = starts_.data(), *order = order_.get();
-    for (int64_t e = 0; e < size; ++e) ++starts[edges.target[e]];
-    for (int64_t node = 1; node <= nodes_; ++node) starts[node] += starts[node - 1];
-    for (int64_t e = size; e-- > 0;) order[--starts[edges.target[e]]] = e;
-    in_parts(call, size, [=, sorted = sorted_source_.get()](Span part) {
-      for (int64_t place : part) {
-        const int64_t source = edges.source[order[place]];
-        sorted[place] = source < 0 ? source + sources : source;
+    const int64_t shares =
+        std::clamp<int64_t>(size / std::max(2 * nodes_, kLeastShare), 1, kMostShares);
+    auto share = [=](int64_t number) {
+      return Span{size * number / shares, size * (number + 1) / shares};
+    };
+    if (!room) storage_.reset(room = new int64_t[size]);
+    std::vector<int32_t> counters(shares * nodes_);
+    call.parallel(shares, [&](int64_t number) {
+      int32_t* count = counters.data() + number * nodes_;
+      for (int64_t e : share(number)) ++count[edges.target[e]];
+    });
+    for (int64_t node = 0, place = 0; node < nodes_; starts_[++node] = place) {
+      for (int64_t number = 0; number < shares; ++number) {
+        place += std::exchange(counters[number * nodes_ + node], place);
+      }
+    }
+    call.parallel(shares, [&, edges, room, sources](int64_t number) {
+      int32_t* next = counters.data() + number * nodes_;
+      const Span own = share(number);
+      for (int64_t e : own) {
+        if (shares > 1 && e + kAhead < own.last)
+          __builtin_prefetch(room + next[edges.target[e + kAhead]], 1);
+        const int64_t source = edges.source[e];
+        room[next[edges.target[e]]++] = e << 32 | (source < 0 ? source + sources : source);
       }
     });
-    source_ = sorted_source_.get();
+    words_ = room, moved_ = true;
   }
 
   int64_t nodes_;
-  const int64_t* source_;
+  const int64_t* words_;  // By place: the source, and if edges were moved, the edge above it.
+  bool moved_ = false;
   std::vector<int32_t> starts_;
-  std::unique_ptr<int32_t[]> order_;
-  std::unique_ptr<int64_t[]> sorted_source_;
+  std::unique_ptr<int64_t[]> storage_;
 };
 
 // Room for what a task works out on the way. It is kept from one tile to the next.

@@ -56,7 +56,7 @@ def test_sorting_keeps_every_edge(path, edges):
     *ends, order = run("SortEdges", [source, target, 900], path, threads=2)
     np.testing.assert_equal(ends, [source[order], target[order]])
     np.testing.assert_equal(np.sort(order), np.arange(edges))
-    assert path == native.OFF or (np.diff(ends[1]) >= 0).all()
+    assert path == native.OFF or (order == np.argsort(target, kind="stable")).all()
     x, sums = random.normal(1, 1, (900, 3)).astype(np.float32), np.zeros((900, 3))
     np.add.at(sums, target, x[source])
     dense.assert_close(run("NeighbourSum", [x, *ends, 900], path, threads=2)[0], sums)

@@ -6,13 +6,16 @@
 inline void sort_edges(Call& call) {
   const Indices source = call.indices("source"), target = call.indices("target", source.size);
   const int64_t count = call.count("count");
-  const Incoming incoming(call, {source, target}, count, count, -count);
   int64_t *sources = call.output_indices({source.size}),
           *targets = call.output_indices({source.size}),
           *order = call.output_indices({source.size});
+  const Incoming incoming(call, {source, target}, count, count, -count, targets);
   in_parts(call, source.size, [&](Span places) {
     for (int64_t place : places) sources[place] = incoming.source(place);
     for (int64_t place : places) order[place] = incoming.edge(place);
-    for (int64_t place : places) targets[place] = target[order[place]];
+  });
+  in_parts(call, count, [&](Span nodes) {
+    for (int64_t v : nodes)
+      std::fill_n(targets + incoming.into(v).first, incoming.into(v).size(), v);
   });
 }
