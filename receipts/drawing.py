@@ -69,9 +69,10 @@ def _sheet(data: bytes, document: Document, number: int) -> Sheet:
 def _typeset(boxes: list[Box]) -> Sheet:
     corners = np.array([box.corners for box in boxes] or [(0, 0, 1, 1)], dtype=float)
     low, high = corners[:, :2].min(0), corners[:, 2:].max(0)
-    margin = 0.08 * (high - low).min() or 1.0
+    stretch = np.array([_page_shape(boxes) if high.max() < 2 else 1, 1])
+    margin = (0.08 * ((high - low) * stretch).min() or 1.0) / stretch
     view = (*(low - margin).tolist(), *(high + margin).tolist())
-    width, height = view[2] - view[0], view[3] - view[1]
+    width, height = ((high - low + 2 * margin) * stretch).tolist()
     scale = min(math.sqrt(_PIXELS / 2 / width / height), 30_000 / max(width, height))
     picture = Image.new("RGB", (math.ceil(width * scale), math.ceil(height * scale)), "white")
     font = _font(32)
@@ -84,6 +85,15 @@ def _typeset(boxes: list[Box]) -> Sheet:
             "black", (left, top), ink.resize((max(right - left, 1), max(bottom - top, 1)))
         )
     return picture, view
+
+
+def _page_shape(boxes: list[Box]) -> float:
+    """Width over height, for boxes in shares of their page, going by their shapes when upright."""
+    pairs = np.array([(box.corners, box.upright) for box in boxes if box.upright]).reshape(-1, 2, 4)
+    sides = pairs[..., 2:] - pairs[..., :2]
+    given, upright = sides[(sides > 0).all((1, 2))].transpose(1, 0, 2)
+    wider, taller = (upright / given).T
+    return float(np.clip(np.median(wider / taller), 0.05, 20)) if len(wider) else 1.0
 
 
 def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import paper
 from gnnserve.receipts import Extractor
+from gnnserve.receipts.drawing import draw
 from paper import ANSWER, BOXES, SIZE, TOTAL_BOX, values
 
 
@@ -49,6 +50,15 @@ def test_json_of_a_page_that_lies_any_way(extractor, engine, quarters):
     width, height = size if engine is paper.textract else (1, 1)
     xs, ys = [x / width for x, _ in points], [y / height for _, y in points]
     assert receipt.fields["total"].boxes == [(min(xs), min(ys), max(xs), max(ys))]
+
+
+def test_a_page_of_unknown_size_is_drawn_in_its_shape(extractor):
+    shapes = []
+    for engine in (paper.textract, paper.vision):
+        document = extractor.read(data := json.dumps(engine()).encode())
+        picture = draw(data, document, extractor.extract(document))
+        shapes.append(picture.width / picture.height)
+    assert shapes[0] == pytest.approx(shapes[1], rel=0.15)
 
 
 @pytest.mark.parametrize(
