@@ -16,6 +16,9 @@ from .errors import ExportError
 
 TOLERANCE = 1e-4
 _MOST_ROUNDING = 1e-2
+# Torch's own error moves fourfold with an input's last bit, and on some processors it sums a long
+# row in an order that rounds a few times less than onnxruntime's.
+_TIMES_TORCH = 16
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,7 @@ def verify(
     """The largest error as a share of the output's scale. Past `TOLERANCE`, a `Mismatch`.
 
     A norm of nearly equal rows magnifies rounding. Where torch's own float32 answer is shown to be
-    that far from its float64 one, the file may be a few times as far.
+    that far from its float64 one, the file may be further.
     """
     # Where an output is 0 by its maths, as for a norm of one node, it has no scale of its own.
     floors = {
@@ -78,7 +81,7 @@ def _is_rounding(
 ) -> bool:
     exact = in_doubles(trial.inputs) if error < _MOST_ROUNDING else None
     own = relative_error(trial.expected[name].numpy(), exact[name].numpy()) if exact else 0
-    return own < _MOST_ROUNDING and error <= 4 * own
+    return own < _MOST_ROUNDING and error <= _TIMES_TORCH * own
 
 
 def relative_error(actual: NDArray, expected: NDArray, floor: float = 0.0) -> float:

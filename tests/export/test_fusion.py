@@ -134,7 +134,9 @@ def test_what_is_fused(name, tmp_path):
     assert {op: ops.get(op, 0) for op in wanted} == wanted
 
 
-@pytest.mark.parametrize(("torch_is_off_by", "passes"), [(0, False), (2e-4, True), (0.1, False)])
+@pytest.mark.parametrize(
+    ("torch_is_off_by", "passes"), [(0, False), (2e-5, False), (5e-5, True), (0.1, False)]
+)
 def test_only_rounding_that_torch_shares_is_forgiven(torch_is_off_by, passes, tmp_path):
     inputs = {"x": make_batch(1, 9, 20, WIDTH)["x"]}
     path = export_model(Layer(torch.tanh, "x"), inputs, tmp_path / "m.onnx").path
