@@ -1,8 +1,9 @@
-"""Builds the two compiled parts. All else about the package is in pyproject.toml."""
+"""Builds the compiled parts and the top package. All else is in pyproject.toml."""
 
 from pathlib import Path
 
 from setuptools import Extension, setup
+from setuptools.command.build_py import build_py
 
 
 def compiled(name: str, folder: str) -> Extension:
@@ -21,7 +22,17 @@ def compiled(name: str, folder: str) -> Extension:
     )
 
 
+class WithTopPackage(build_py):
+    """As a mere namespace, an install would lose to a clone named gnnserve beside a script."""
+
+    def run(self) -> None:
+        super().run()
+        (folder := Path(self.build_lib, "gnnserve")).mkdir(parents=True, exist_ok=True)
+        (folder / "__init__.py").touch()
+
+
 setup(
+    cmdclass={"build_py": WithTopPackage},
     ext_modules=[
         compiled("gnnserve.runtime._kernels", "runtime/kernels"),  # Only onnxruntime loads it.
         compiled("gnnserve.graphs._compiled", "graphs/compiled"),

@@ -7,7 +7,7 @@ import numpy as np
 
 from .graph import KEYS, MASKS, PYG_PAIRS, Graph
 from .records import Record
-from .schema import Schema
+from .schema import Schema, from_tensor
 
 _NOT_FEATURES = {"id", "source", "target", "key", "y", "pos", "edge_weight", "edge_type", *MASKS}
 
@@ -19,6 +19,8 @@ def as_graph(value: Any, schema: Schema) -> Graph:
     if isinstance(value, Mapping):
         if "batch" in value and np.shape(value.get("ptr", ())) > (2,):
             raise ValueError("these are the arrays of a PyG Batch: pass its to_data_list()")
+        if "graphs" in value and "x" not in value:
+            raise ValueError('this holds several graphs: pass its "graphs"')
         return Graph.from_record(value)
     if hasattr(value, "edge_index"):
         if getattr(value, "ptr", None) is not None:
@@ -31,7 +33,7 @@ def as_graph(value: Any, schema: Schema) -> Graph:
         links = [{**data, "source": u, "target": v} for u, v, data in value.edges(data=True)]
         return _convert(nodes, links, value.is_directed(), value.graph, schema, None)[0]
     raise ValueError(
-        f"expected a Graph, a PyG Data or a NetworkX graph, not {type(value).__name__}"
+        f"expected a Graph, a dict, a PyG Data or a NetworkX graph, not {type(value).__name__}"
     )
 
 
@@ -60,7 +62,7 @@ def from_node_link(place: str, record: Mapping[str, Any], schema: Schema | None)
 def _detached(value: Any) -> Any:
     if not hasattr(value, "detach"):
         return value
-    return value.item() if value.dim() == 0 else value.detach().cpu().numpy()
+    return value.item() if value.dim() == 0 else from_tensor(value)
 
 
 def _convert(

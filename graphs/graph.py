@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 
@@ -35,6 +36,8 @@ class Graph:
             values["pairs"] = record.get(PYG_PAIRS)
         if values["id"] is None:
             values["id"] = default_id
+        elif isinstance(values["id"], np.integer):
+            values["id"] = int(values["id"])
         elif isinstance(values["id"], bool) or not isinstance(values["id"], str | int):
             raise ValueError(f"id must be a string or a whole number, not {values['id']!r:.40}")
         return cls(**values)

@@ -69,7 +69,7 @@ def _dense(value: Any, whole: bool) -> NDArray | None:
         return None
     try:
         array = np.asarray(value)
-    except ValueError:
+    except (ValueError, TypeError, RuntimeError):
         return None
     if array.dtype.kind not in ("i" if whole else "iuf"):
         return None

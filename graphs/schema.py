@@ -120,6 +120,8 @@ def _check_ends(name: str, value: Any, nodes: int) -> NDArray[np.int64]:
         raise ValueError(
             f"{name} must be [sources, targets], but has the shape {list(ends.shape)}{pairs}"
         )
+    if ends.dtype == bool:
+        raise ValueError(f"{name} holds true and false, but must hold the numbers of nodes")
     ends = cast(name, ends, "int64")
     if ends.view(np.uint64).max() >= nodes:  # Seen as unsigned, a negative index is huge.
         place = _first(name, ends, (ends < 0) | (ends >= nodes))
@@ -142,9 +144,25 @@ def _conform(name: str, value: Any, spec: TensorSpec, sizes: dict[str, int]) -> 
     return cast(name, array, spec.dtype)
 
 
+def from_tensor(tensor: Any) -> Any:
+    """A torch tensor as an array, from any device. A sparse one is left as it is."""
+    if _is_sparse(tensor):
+        return tensor
+    lacking = tensor.is_floating_point() and tensor.element_size() < 4  # NumPy has no bfloat16.
+    return (tensor.float() if lacking else tensor).numpy(force=True)
+
+
+def _is_sparse(value: Any) -> bool:
+    return hasattr(value, "toarray") or "sparse" in str(getattr(value, "layout", ""))
+
+
 def as_numbers(name: str, value: Any) -> NDArray:
     if value is None:
         raise ValueError(f"{name} is missing")
+    if _is_sparse(value):
+        raise ValueError(f"{name} is a sparse matrix, but must be a dense array")
+    if hasattr(value, "is_floating_point"):
+        value = from_tensor(value)
     if isinstance(value, np.ndarray) and hasattr(value, "mask") and np.ma.is_masked(value):
         place = "".join(f"[{at}]" for at in np.argwhere(np.ma.getmaskarray(value))[0])
         raise ValueError(f"{name}{place} is masked, but every value is needed")
@@ -152,6 +170,8 @@ def as_numbers(name: str, value: Any) -> NDArray:
         value = list(value)  # pandas holds a matrix as an array of arrays.
     try:
         array = np.asarray(value)
+    except (TypeError, RuntimeError) as error:  # As from a list of tensors that need gradients.
+        raise ValueError(f"{name} cannot be read as an array: {error}") from None
     except ValueError:
         lengths = [len(row) if hasattr(row, "__len__") else 1 for row in value]
         odd = next((at for at, length in enumerate(lengths) if length != lengths[0]), None)

@@ -26,18 +26,21 @@ Sheet = tuple[Image.Image, Corners]
 def draw(data: bytes, document: Document, receipt: Receipt) -> Image.Image:
     """The first page and those that hold a field, one under another.
 
-    `data` is the file that `document` was read from. One that is only text is typeset afresh.
+    `data` is the file that `document` was read from. One that is only text is typeset upright.
     """
     fields = {name: field for name, field in receipt.fields.items() if field}
     first = 1 if scan_kind(data) else min((box.page for box in document.boxes), default=1)
     numbers = sorted({first, *(page for field in fields.values() for page in field.pages)})
-    pictures = []
+    typeset = () if scan_kind(data) else document.boxes
+    pictures, upright = [], {(box.corners, box.page): box.upright for box in typeset}
     for number in numbers[:_MOST_PAGES]:
         picture, view = _sheet(data, document, number)
         for colour, (name, field) in zip(cycle(_COLOURS), receipt.fields.items(), strict=False):
             places = zip(field.boxes, field.pages, strict=True) if field else ()
             if boxes := [
-                _placed(box, picture.size, view) for box, page in places if page == number
+                _placed(upright.get((box, page)) or box, picture.size, view)
+                for box, page in places
+                if page == number
             ]:
                 _outline(picture, boxes, name, colour)
         pictures.append(picture)
@@ -67,17 +70,18 @@ def _sheet(data: bytes, document: Document, number: int) -> Sheet:
 
 
 def _typeset(boxes: list[Box]) -> Sheet:
-    corners = np.array([box.corners for box in boxes] or [(0, 0, 1, 1)], dtype=float)
+    corners = np.array([box.upright or box.corners for box in boxes] or [(0, 0, 1, 1)], dtype=float)
     low, high = corners[:, :2].min(0), corners[:, 2:].max(0)
-    stretch = np.array([_page_shape(boxes) if high.max() < 2 else 1, 1])
-    margin = (0.08 * ((high - low) * stretch).min() or 1.0) / stretch
+    margin = 0.08 * (high - low).min() or 1.0
     view = (*(low - margin).tolist(), *(high + margin).tolist())
-    width, height = ((high - low + 2 * margin) * stretch).tolist()
+    width, height = view[2] - view[0], view[3] - view[1]
     scale = min(math.sqrt(_PIXELS / 2 / width / height), 30_000 / max(width, height))
     picture = Image.new("RGB", (math.ceil(width * scale), math.ceil(height * scale)), "white")
     font = _font(32)
     for box in boxes:
-        left, top, right, bottom = map(round, _placed(box.corners, picture.size, view))
+        left, top, right, bottom = map(
+            round, _placed(box.upright or box.corners, picture.size, view)
+        )
         text = " ".join(box.text.split())[:200]
         ink = Image.new("L", (math.ceil(font.getlength(text)) + 1, 38))
         ImageDraw.Draw(ink).text((0, 0), text, 255, font)
@@ -85,15 +89,6 @@ def _typeset(boxes: list[Box]) -> Sheet:
             "black", (left, top), ink.resize((max(right - left, 1), max(bottom - top, 1)))
         )
     return picture, view
-
-
-def _page_shape(boxes: list[Box]) -> float:
-    """Width over height, for boxes in shares of their page, going by their shapes when upright."""
-    pairs = np.array([(box.corners, box.upright) for box in boxes if box.upright]).reshape(-1, 2, 4)
-    sides = pairs[..., 2:] - pairs[..., :2]
-    given, upright = sides[(sides > 0).all((1, 2))].transpose(1, 0, 2)
-    wider, taller = (upright / given).T
-    return float(np.clip(np.median(wider / taller), 0.05, 20)) if len(wider) else 1.0
 
 
 def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:

@@ -66,15 +66,17 @@ class Predictor:
         Graphs may also be PyG `Data`, NetworkX graphs, or mappings with PyG's keys.
         """
         given: Any = graphs if type(graphs) is list or not is_one_graph(graphs) else [graphs]
-        ids, checked = [], []
+        ids, checked, lazy = [], [], not isinstance(given, list | tuple)
         for value in given:
             ids.append(None)
             try:
                 graph = as_graph(value, self.schema)
                 ids[-1] = graph.id
-                checked.append(self.check(graph))
+                arrays = self.check(graph)
             except ValueError as error:
                 raise _naming(error, len(ids) - 1, ids[-1]) from None
+            # A generator may fill the same arrays again for its next graph.
+            checked.append({name: a.copy() for name, a in arrays.items()} if lazy else arrays)
         results = []
         for name, result in zip(ids, self.answer(checked, embeddings), strict=True):
             if isinstance(result, ValueError):

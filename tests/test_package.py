@@ -91,6 +91,7 @@ def test_an_install_runs_outside_the_checkout(how, tmp_path):
         (target,) = tmp_path.glob("*.whl")
     subprocess.run([*pip, "install", *flags, "--target", site, target], env=environment, check=True)
 
+    source.rename(tmp_path / "gnnserve")  # A clone in the working folder must not shadow it.
     # -S leaves out the .pth file that points at the checkout.
     path = os.pathsep.join([str(site), str(Path(pytest.__file__).parent.parent)])
     command = [sys.executable, "-S", "-m", "gnnserve.cli", "extract", toys.EXAMPLE, toys.EXAMPLE]

@@ -4,6 +4,7 @@ import cmath
 import json
 import random
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -52,13 +53,16 @@ def test_json_of_a_page_that_lies_any_way(extractor, engine, quarters):
     assert receipt.fields["total"].boxes == [(min(xs), min(ys), max(xs), max(ys))]
 
 
-def test_a_page_of_unknown_size_is_drawn_in_its_shape(extractor):
-    shapes = []
-    for engine in (paper.textract, paper.vision):
-        document = extractor.read(data := json.dumps(engine()).encode())
+@pytest.mark.parametrize("quarters", range(4))
+def test_a_page_is_drawn_upright_and_in_its_shape(extractor, quarters):
+    def drawn(output):
+        document = extractor.read(data := json.dumps(output).encode())
         picture = draw(data, document, extractor.extract(document))
-        shapes.append(picture.width / picture.height)
-    assert shapes[0] == pytest.approx(shapes[1], rel=0.15)
+        total = np.argwhere((np.asarray(picture) == (0x2A, 0x9D, 0x5C)).all(2)).mean(0)
+        return picture.width / picture.height, *(total[::-1] / picture.size)
+
+    for engine in (paper.textract, paper.vision):
+        assert drawn(engine(quarters)) == pytest.approx(drawn(paper.vision()), rel=0.15)
 
 
 @pytest.mark.parametrize(

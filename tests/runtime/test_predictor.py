@@ -9,6 +9,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import csr_array
 from torch_geometric.data import Data
 
 import dense
@@ -88,8 +89,21 @@ def test_graphs_of_other_libraries(predictor):
         "plus",
     ]
     from_pandas = pa.Table.from_pylist([GOOD]).to_pandas().to_dict("records")[0]
-    for graph in (net, data, from_pandas):
+    halves = Data(**data.to_dict() | {"x": data.x.bfloat16()})
+    for graph in (net, data, from_pandas, halves, halves.to_dict(), Graph(**halves.to_dict())):
         np.testing.assert_array_equal(predictor.predict(graph)[0].scores, expected.scores)
+    assert predictor.predict(GOOD | {"id": np.int64(3)})[0].to_json()["id"] == 3
+
+
+def test_a_generator_may_reuse_its_arrays(predictor):
+    def reusing():
+        graph = Graph(np.float32(GOOD["x"]), np.int64(GOOD["edge_index"]), GOOD["edge_attr"])
+        for step in range(3):
+            graph.x[0, 0], graph.edge_index[0] = step, step
+            yield graph
+
+    alone = [predictor.predict(graph)[0].scores for graph in reusing()]
+    dense.assert_close(np.array([r.scores for r in predictor.predict(reusing())]), np.array(alone))
 
 
 @pytest.mark.parametrize(
@@ -100,6 +114,10 @@ def test_graphs_of_other_libraries(predictor):
         ({"edge_index": [[0, 10**30], [1, 0]]}, r"edge_index\[0\]\[1\]"),
         ({"x": [[np.nan, 3]] * 3}, r"x\[0\]\[0\] is nan"),
         ({"x": np.ma.masked_equal(np.float32(GOOD["x"]), 5)}, r"x\[1\]\[1\] is masked"),
+        ({"x": torch.eye(3, 2).to_sparse()}, "x is a sparse matrix"),
+        ({"x": csr_array(GOOD["x"])}, "x is a sparse matrix"),
+        ({"x": list(torch.ones(3, 2, requires_grad=True))}, "x cannot be read as an array"),
+        ({"edge_index": np.eye(2, dtype=bool)}, "edge_index holds true and false"),
         ({"edge_attr": None}, "edge_attr is missing"),
         ({"edge_attr": [[1]]}, r"which here is \[2, 1\]"),
     ],
