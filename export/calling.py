@@ -82,13 +82,9 @@ class Caller(nn.Module):
         with _CheckedTorchScatter():
             return self(**{name: tensor.clone() for name, tensor in inputs.items()})
 
-    def answer_in_doubles(self, inputs: Tensors) -> Tensors | None:
-        """The same in float64, if the module can do that."""
+    def answer_in_doubles(self, inputs: Tensors) -> Tensors:
         wide = {name: t.double() if t.is_floating_point() else t for name, t in inputs.items()}
-        try:
-            return copy.deepcopy(self).double().answer(wide)
-        except Exception:
-            return None
+        return copy.deepcopy(self).double().answer(wide)
 
     def check_stateless(self, inputs: Tensors) -> None:
         """A module that caches what it saw first would have the example built into its file."""

@@ -130,7 +130,9 @@ def export_for(
         draft.write_bytes(ir.to_proto(model).SerializeToString())
         try:
             onnx.checker.check_model(draft)
-            error = verify(draft, trials, bool(needs_kernels), caller.answer_in_doubles)
+            error = verify(
+                draft, trials, bool(needs_kernels), caller.answer, caller.answer_in_doubles
+            )
         except onnx.checker.ValidationError as invalid:
             raise ExportError(f"the file is not valid ONNX: {invalid}") from None
         except Mismatch as mismatch:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from ..runtime import native
@@ -16,9 +17,10 @@ from .errors import ExportError
 
 TOLERANCE = 1e-4
 _MOST_ROUNDING = 1e-2
-# Torch's own error moves fourfold with an input's last bit, and on some processors it sums a long
-# row in an order that rounds a few times less than onnxruntime's.
-_TIMES_TORCH = 16
+_TIMES_TORCH = 8  # On some processors, torch sums a long row in an order that rounds less.
+_TRIES = 8
+
+Answer = Callable[[Tensors], Tensors]
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,13 @@ def verify(
     path: Path,
     trials: Mapping[str, Trial],
     needs_kernels: bool,
-    in_doubles: Callable[[Tensors], Tensors | None],
+    answer: Answer,
+    in_doubles: Answer,
 ) -> float:
     """The largest error as a share of the output's scale. Past `TOLERANCE`, a `Mismatch`.
 
     A norm of nearly equal rows magnifies rounding. Where torch's own float32 answer is shown to be
-    that far from its float64 one, the file may be further.
+    that far from its float64 one, the file may be a few times as far.
     """
     # Where an output is 0 by its maths, as for a norm of one node, it has no scale of its own.
     floors = {
@@ -67,7 +70,7 @@ def verify(
             for name, tensor in trial.expected.items():
                 actual, expected = outputs[name], tensor.numpy()
                 error = relative_error(actual, expected, floors[name])
-                if error > TOLERANCE and not _is_rounding(error, trial, name, in_doubles):
+                if error > TOLERANCE and not _is_rounding(error, trial, name, answer, in_doubles):
                     how = f"is off by {error:.2g} of its scale, past the limit of {TOLERANCE:g}"
                     if actual.shape != expected.shape:
                         how = f"has the shape {list(actual.shape)}, not {list(expected.shape)}"
@@ -76,12 +79,23 @@ def verify(
     return worst
 
 
-def _is_rounding(
-    error: float, trial: Trial, name: str, in_doubles: Callable[[Tensors], Tensors | None]
-) -> bool:
-    exact = in_doubles(trial.inputs) if error < _MOST_ROUNDING else None
-    own = relative_error(trial.expected[name].numpy(), exact[name].numpy()) if exact else 0
-    return own < _MOST_ROUNDING and error <= _TIMES_TORCH * own
+def _is_rounding(error: float, trial: Trial, name: str, answer: Answer, in_doubles: Answer) -> bool:
+    """Torch's own error is luck that moves tenfold with the inputs' last bits, so it has tries."""
+    generator, inputs = torch.Generator().manual_seed(0), trial.inputs
+    for _ in range(_TRIES if error < _MOST_ROUNDING else 0):
+        try:
+            rounded, exact = answer(inputs)[name], in_doubles(inputs)[name]
+        except Exception:  # Not every module runs in float64, or on other floats.
+            return False
+        if error / _TIMES_TORCH <= relative_error(rounded.numpy(), exact.numpy()) < _MOST_ROUNDING:
+            return True
+        inputs = {
+            key: t * (1 + 2**-23 * torch.randn(t.shape, generator=generator))
+            if t.is_floating_point()
+            else t
+            for key, t in trial.inputs.items()
+        }
+    return False
 
 
 def relative_error(actual: NDArray, expected: NDArray, floor: float = 0.0) -> float:

@@ -1,5 +1,7 @@
 """Where each fusion fires, and where it must not. Export itself verifies the numbers."""
 
+from itertools import cycle
+
 import pytest
 import torch
 from torch import nn
@@ -135,15 +137,19 @@ def test_what_is_fused(name, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("torch_is_off_by", "passes"), [(0, False), (2e-5, False), (5e-5, True), (0.1, False)]
+    ("torch_is_off_by", "passes"),
+    [([0], False), ([4e-5], False), ([2e-4], True), ([0, 0, 2e-4], True), ([0.1], False)],
 )
 def test_only_rounding_that_torch_shares_is_forgiven(torch_is_off_by, passes, tmp_path):
     inputs = {"x": make_batch(1, 9, 20, WIDTH)["x"]}
     path = export_model(Layer(torch.tanh, "x"), inputs, tmp_path / "m.onnx").path
     expected = inputs["x"].tanh() + 5e-4
     arguments = path, {"a case": Trial(inputs, {"output": expected})}, False
+    gaps = cycle(torch_is_off_by)
     try:
-        error = verify(*arguments, lambda _: {"output": expected + torch_is_off_by})
+        error = verify(
+            *arguments, lambda _: {"output": expected}, lambda _: {"output": expected + next(gaps)}
+        )
     except ExportError:
         error = None
     assert error == (pytest.approx(5e-4, rel=0.1) if passes else None)
