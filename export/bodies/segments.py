@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 from onnx_ir import Value
 
 from ..builder import Builder
@@ -23,7 +22,7 @@ class Op:
 
 def width_of(op: Builder, values: Value) -> Value:
     """`[width]`, read off none of the rows: onnxruntime folds only a wholly fixed shape."""
-    return op.Shape(op.Gather(values, np.zeros(0, np.int64)), start=1)
+    return op.Shape(op.Gather(values, op.Range(0, 0, 1)), start=1)
 
 
 def scatter(
