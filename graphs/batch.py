@@ -50,9 +50,9 @@ class Batch:
             return [outputs]
         parts: list[Arrays] = [{} for _ in self._starts[GRAPHS][1:]]
         for name, array in outputs.items():
-            starts = self._starts[str(self._schema.outputs[name].shape[0])]
-            for part, (start, stop) in zip(parts, pairwise(starts), strict=True):
-                part[name] = array[start:stop]
+            axis = self._schema.outputs[name].shape[0]
+            for part, rows in zip(parts, self.cut(array, axis), strict=True):
+                part[name] = rows
         return parts
 
 

@@ -1,7 +1,6 @@
 """A model's raw outputs as the answer to its task."""
 
 from dataclasses import dataclass
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -66,7 +65,5 @@ class Interpreter:
         if (embeddings := outputs.get("embeddings")) is not None:
             axis = self._outputs["embeddings"].shape[0]
             columns["embeddings"] = embeddings if axis == GRAPHS else batch.cut(embeddings, axis)
-        fields = (
-            columns.get(name, repeat(None)) for name in ("prediction", "scores", "embeddings")
-        )
-        return [*map(Result, repeat(None), *fields)]
+        rows = zip(*columns.values(), strict=True)
+        return [Result(**dict(zip(columns, row, strict=True))) for row in rows]

@@ -6,7 +6,7 @@ from importlib.util import module_from_spec, spec_from_file_location
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from gnnserve.graphs import Batch, Graph, quick
@@ -142,6 +142,9 @@ def test_a_merged_batch_holds_each_graph(built, seed, count, held_as):
             np.testing.assert_array_equal(merged[name][edges], graph[name])
 
 
+@example([1, 3], [2, 3], [3, 3], False)
+@example([2, 1], [2, 2], [2, 3], True)
+@example([2, 2], [2, 2], [2, 3], True)
 @given(*[st.lists(st.integers(0, 3), max_size=3)] * 3, st.booleans())
 def test_merging_fills_an_array_only_if_the_parts_fit_it(first, second, shape, ends):
     parts, merged = [np.ones(first, np.int64), np.ones(second, np.int64)], np.zeros(shape, np.int64)

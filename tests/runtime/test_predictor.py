@@ -16,7 +16,9 @@ import dense
 import single_ops
 import toys
 from gnnserve.graphs import Batch, Graph, TooLargeError
+from gnnserve.graphs.records import Record
 from gnnserve.runtime import Predictor, cuda, memory, native, open_session
+from gnnserve.runtime.jobs.graph_answers import answer_records
 
 GOOD = {
     "x": [[1, 3], [-1, 5], [1, 9]],
@@ -42,6 +44,39 @@ def test_no_graph_depends_on_its_batch_mates(kind, trained):
         )
         for name in ("prediction" if kind == "values" else "scores", "embeddings"):
             dense.assert_close(getattr(result, name), getattr(alone, name), 1e-5)
+
+
+@given(st.integers(0, 2**32 - 1), st.sampled_from([1, 3, 300]), st.sampled_from(range(7)))
+def test_ready_arrays_get_the_answers_and_errors_of_lists(predictor, seed, count, fault):
+    """The compiled check must change no answer and no message, in a call or in a job."""
+    types = {"x": np.float32, "edge_index": np.int64, "edge_attr": np.float32}
+    records = toys.graphs("nodes", count, seed=seed)
+    graphs = [
+        Graph(**{k: np.array(r[k], t) for k, t in types.items()}, id=r["id"]) for r in records
+    ]
+    bad = graphs[seed % count]
+    faults = [(bad.edge_index, -1), (bad.edge_index, len(bad.x)), (bad.edge_index, 2**63 - 1)]
+    faults += [(bad.x, np.nan), (bad.edge_attr, np.inf), (bad.x, 3e38)]
+    for array, value in faults[fault : fault + 1]:
+        array.flat[seed % array.size] = value
+
+    def outcome(given):
+        try:
+            return [(result.id, result.scores.tolist()) for result in predictor.predict(given)]
+        except ValueError as error:
+            return str(error)
+
+    plain = [{name: getattr(g, name).tolist() for name in types} | {"id": g.id} for g in graphs]
+    assert outcome(graphs) == outcome(plain)
+    assert isinstance(outcome(graphs), str) or fault >= 5
+    assert outcome([Graph(**record) for record in plain]) == outcome(plain)
+
+    def job(graphs):
+        chunks = answer_records(predictor, (Record("in", graph) for graph in graphs), False)
+        return [a.error or a.result.scores.tolist() for chunk in chunks for a in chunk]
+
+    # Tuples always take the careful way.
+    assert job(graphs) == job([Graph(**record | {"x": tuple(record["x"])}) for record in plain])
 
 
 def test_threads_change_no_bit_and_a_replaced_file_changes_nothing(trained, tmp_path):
