@@ -1,8 +1,8 @@
-"""Builds the compiled parts and the top package. All else is in pyproject.toml."""
+"""Lists the packages and builds the compiled parts. All else is in pyproject.toml."""
 
 from pathlib import Path
 
-from setuptools import Extension, setup
+from setuptools import Extension, find_packages, setup
 from setuptools.command.build_py import build_py
 
 
@@ -32,6 +32,7 @@ class WithTopPackage(build_py):
 
 
 setup(
+    packages=[f"gnnserve.{name}" for name in find_packages()],
     cmdclass={"build_py": WithTopPackage},
     ext_modules=[
         compiled("gnnserve.runtime._kernels", "runtime/kernels"),  # Only onnxruntime loads it.
