@@ -22,9 +22,9 @@ from torch_geometric.data import Data
 from torch_geometric.loader import DataLoader
 
 import workloads
+from gnnserve.base.json_text import to_json
 from gnnserve.export import export_model
 from gnnserve.graphs import Graph
-from gnnserve.graphs.json_text import to_json
 from gnnserve.model_zoo import Architecture, Columns, GraphModel, Problem
 from gnnserve.runtime import Predictor
 from gnnserve.train.exporting import export_run

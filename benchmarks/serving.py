@@ -24,10 +24,10 @@ import numpy as np
 import orjson
 
 import workloads
+from gnnserve.base.json_text import to_json
 from gnnserve.export import export_model
 from gnnserve.export.verification import relative_error
 from gnnserve.graphs import Graph
-from gnnserve.graphs.json_text import to_json
 from gnnserve.runtime import Predictor
 from load import Check, request, send
 from timing import PeakMemory, header, interleaved, row

@@ -1,7 +1,7 @@
 """The graph record, its validation against a model's schema, and batches."""
 
+from ..base.errors import TooLargeError
 from .batch import Batch
-from .errors import TooLargeError
 from .graph import Graph
 from .schema import Schema, TensorSpec
 

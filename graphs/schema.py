@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import TooLargeError
+from ..base.errors import TooLargeError
 from .graph import FEATURES, PYG_PAIRS, Graph
 
 NODES, EDGES, PAIRS, GRAPHS = "nodes", "edges", "pairs", "graphs"

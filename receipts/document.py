@@ -10,8 +10,8 @@ from pathlib import Path
 from reprlib import repr as show
 from typing import TYPE_CHECKING, Any, Literal
 
+from ..base.json_text import parse_json
 from ..graphs import TooLargeError
-from ..graphs.json_text import parse_json
 from ..graphs.readers import STDIN, display_name
 from . import engines
 from .box_files import box_rows

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from starlette.requests import Request
 
-from ..graphs.json_text import parse_json
+from ..base.json_text import parse_json
 from . import metrics
 from .refusals import Refusal
 from .settings import Limits

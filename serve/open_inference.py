@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..base.json_text import to_json
 from ..graphs import TensorSpec
-from ..graphs.json_text import to_json
 from ..graphs.schema import EDGES, GRAPHS, STRUCTURE, as_numbers, cast
 from ..runtime import Predictor, Result
 

@@ -16,7 +16,7 @@ from starlette.responses import Response
 from starlette.routing import compile_path
 from starlette.types import Receive, Scope, Send
 
-from ..graphs.json_text import to_json
+from ..base.json_text import to_json
 from ..receipts.dates import checked_order
 from ..receipts.document import parse_document, scan_kind
 from . import metrics, open_inference

@@ -12,6 +12,7 @@ import paper
 import toys
 
 LEVELS = [
+    ("base",),
     ("graphs",),
     ("runtime",),
     ("model_zoo", "receipts"),

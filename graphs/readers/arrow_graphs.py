@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ...base.paths import display_name
 from ..graph import KEYS
 from ..records import Record
-from .paths import display_name
 
 _BATCH_BYTES = 2**20
 _MOST_ROWS = 1024

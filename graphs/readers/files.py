@@ -12,11 +12,11 @@ from pathlib import Path
 
 import numpy as np
 
+from ...base.paths import STDIN, display_name
 from ..graph import KEYS
 from ..records import Record
 from ..schema import Schema
 from .json_graphs import read_json, read_json_lines
-from .paths import STDIN, display_name
 
 _LINES = (".jsonl", ".ndjson")
 GRAPH_SUFFIXES = (

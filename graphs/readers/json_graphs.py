@@ -4,8 +4,8 @@ import codecs
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ...base.json_text import parse_json
 from ..conversion import from_node_link
-from ..json_text import parse_json
 from ..records import Record
 from ..schema import Schema
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ...base.sheets import Sheet, pc
 from ..graph import MASKS
 from ..schema import Schema
-from .sheets import Sheet, pc
 
 _TWO_WAYS = "which reads two ways: drop a thousands mark, or end a fraction with another 0"
 _EDGE_EXTRAS = ("edge_weight", "edge_type")

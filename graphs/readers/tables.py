@@ -13,12 +13,12 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from ...base.json_text import parse_json
+from ...base.paths import display_name
+from ...base.sheets import pc
 from ..graph import Graph
-from ..json_text import parse_json
 from ..records import Record
 from ..schema import Schema
-from .paths import display_name
-from .sheets import pc
 from .table_rows import TableRows
 
 _DATABASE = {

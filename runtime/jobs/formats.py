@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
-from ...graphs.json_text import to_json
+from ...base.json_text import to_json
 
 SUFFIXES = (".jsonl", ".ndjson", ".parquet", ".csv")
 

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ...base.sheets import pc
 from ...graphs import TensorSpec
-from ...graphs.readers.sheets import pc
 from ...graphs.schema import EDGES, GRAPHS, NODES, PAIRS
 from ..predictor import Predictor
 from ..results import Result

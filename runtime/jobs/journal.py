@@ -12,7 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from ...graphs.readers.paths import STDIN, UNFINISHED
+from ...base.paths import STDIN, UNFINISHED
 
 FORMAT_VERSION = 1
 _STATE = ".state.json"

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from ...graphs.json_text import to_json
-from ...graphs.readers.sheets import pc
+from ...base.json_text import to_json
+from ...base.sheets import pc
 from .formats import JsonLines
 
 FORMAT_VERSION = 1

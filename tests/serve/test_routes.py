@@ -12,7 +12,7 @@ from tritonclient.utils import InferenceServerException
 
 import dense
 import toys
-from gnnserve.graphs.json_text import to_json
+from gnnserve.base.json_text import to_json
 from gnnserve.runtime import Predictor
 from servers import metric, serving
 

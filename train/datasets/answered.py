@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from ...graphs.json_text import parse_json
-from ...graphs.readers.sheets import Sheet
+from ...base.json_text import parse_json
+from ...base.sheets import Sheet
 from ...receipts.document import ANSWER_TABLES, DOCUMENT_SUFFIXES
 from ...receipts.values import Kind, is_readable
 from .examples import Example

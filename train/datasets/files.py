@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from ...base.sheets import TABLE_SUFFIXES
 from ...graphs import Schema
 from ...graphs.readers import GRAPH_SUFFIXES, GraphFiles, expand
-from ...graphs.readers.sheets import TABLE_SUFFIXES
 from ...graphs.readers.tables import Tables
 from ...graphs.records import Record
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from ...graphs.json_text import parse_json, to_json
+from ...base.json_text import parse_json, to_json
 from ...graphs.readers import display_name
 from ...receipts.boxes import Box, Document
 from ...receipts.document import parse_file, read_bytes, scan_kind

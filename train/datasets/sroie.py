@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rapidfuzz import fuzz
 
-from ...graphs.json_text import parse_json
+from ...base.json_text import parse_json
 from ...receipts.document import read_document
 from ...receipts.values import Kind
 from .examples import Example

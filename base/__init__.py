@@ -1,0 +1,1 @@
+"""What every other package builds on: error types, JSON, paths, tables and atomic writes."""
