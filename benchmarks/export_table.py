@@ -21,7 +21,7 @@ from torch import nn
 
 from catalogue import MODELS, OPS, TORCH_SCATTER_OPS, Layer, make_batch
 from gnnserve.export import export_model
-from gnnserve.export.verification import TOLERANCE, relative_error
+from gnnserve.export.verification.comparing import TOLERANCE, relative_error
 from gnnserve.runtime import open_session
 from timing import header, interleaved, row
 from workloads import WIDTH, seeded, stock_export

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from gnnserve.export.builder import Builder
+from gnnserve.export.ops.builder import Builder
 from gnnserve.graphs import Graph
 from gnnserve.runtime import open_session
 from timing import interleaved

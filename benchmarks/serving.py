@@ -26,7 +26,7 @@ import orjson
 import workloads
 from gnnserve.base.json_text import to_json
 from gnnserve.export import export_model
-from gnnserve.export.verification import relative_error
+from gnnserve.export.verification.comparing import relative_error
 from gnnserve.graphs import Graph
 from gnnserve.runtime import Predictor
 from load import Check, request, send

@@ -24,7 +24,7 @@ from torch import nn
 import limits
 import workloads
 from gnnserve.export import export_model
-from gnnserve.export.verification import TOLERANCE, relative_error
+from gnnserve.export.verification.comparing import TOLERANCE, relative_error
 from gnnserve.graphs import Graph
 from gnnserve.runtime import Predictor, native
 from peers import PEERS, peers, taken_by

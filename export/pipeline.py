@@ -16,17 +16,17 @@ from torch import nn
 from ..graphs import Schema
 from ..runtime import metadata
 from . import footprint
-from .axes import Dims, Tensors, input_dims, input_spec, output_spec, sizes_of
-from .builder import DOMAIN
-from .calling import Caller
-from .capture import capture, quiet
-from .diagnosis import locate
 from .errors import ExportError
-from .merging import can_merge
-from .samples import CASES
-from .tracing import trace
-from .trials import make_trials
-from .verification import Mismatch, Trial, verify
+from .inputs.axes import Dims, Tensors, input_dims, input_spec, output_spec, sizes_of
+from .inputs.calling import Caller
+from .inputs.samples import CASES
+from .inputs.trials import make_trials
+from .ops.builder import DOMAIN
+from .tracing.torch_export import trace
+from .translation.to_onnx import capture, quiet
+from .verification.batch_independence import can_merge
+from .verification.comparing import Mismatch, Trial, verify
+from .verification.diagnosis import locate
 
 DEFAULT_OPSET = 18
 OPSETS = range(17, 24)

@@ -10,7 +10,7 @@ import onnx_ir as ir
 import onnxruntime
 
 import dense
-from gnnserve.export import bodies
+from gnnserve.export import ops as bodies
 from gnnserve.runtime import native
 
 PATHS = [*native.usable_instruction_sets(), native.OFF]

@@ -7,7 +7,7 @@ from random import Random
 import torch
 from torch import Tensor
 
-from ..export.axes import Tensors
+from ..export.inputs.axes import Tensors
 from ..export.pipeline import DEFAULT_OPSET, Purpose, Report, export_for
 from ..graphs import Schema
 from ..graphs.schema import NODE_INDICES

@@ -2,7 +2,7 @@
 
 from onnx_ir import DataType, Node, Value
 
-from ..builder import Builder
+from ..ops.builder import Builder
 from .matching import (
     as_matrix,
     as_shape_of,

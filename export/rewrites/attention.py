@@ -4,7 +4,7 @@ import math
 
 from onnx_ir import DataType, Node, Value
 
-from ..builder import Builder
+from ..ops.builder import Builder
 from .matching import (
     as_matrix,
     constant,

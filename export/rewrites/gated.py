@@ -4,7 +4,7 @@ import numpy as np
 from onnx_ir import Node, Value
 from onnx_ir.convenience import replace_all_uses_with
 
-from ..builder import Builder
+from ..ops.builder import Builder
 from .linear import Map
 from .matching import constant, has_one_use, inputs_of, made_by, ours, rows_of, shaped
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx_ir import DataType, Node, Value
 
-from ..bodies import FINISHED_OPS
-from ..builder import Builder
+from ..ops import FINISHED_OPS
+from ..ops.builder import Builder
 from .attention import summed_product
 from .matching import (
     as_matrix,

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from onnx_ir import Node, Value
 from onnx_ir.passes import common as passes
 
-from ..bodies import OPS
-from ..builder import DOMAIN, Builder
+from ..ops import OPS
+from ..ops.builder import DOMAIN, Builder
 
 # Given a node, a rule returns what replaces its result, or None to decline.
 Rule = Callable[[Node, Builder], Value | None]

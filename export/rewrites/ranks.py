@@ -2,8 +2,8 @@
 
 import onnx_ir as ir
 
-from .. import bodies
-from ..builder import Builder
+from .. import ops as bodies
+from ..ops.builder import Builder
 from .matching import as_matrix, as_shape_of, inputs_of, insert, ours, replace, row_shape
 
 

@@ -4,8 +4,8 @@ import math
 
 from onnx_ir import Node, Value
 
-from ..bodies import NORM_OPS, OPS
-from ..builder import Builder
+from ..ops import NORM_OPS, OPS
+from ..ops.builder import Builder
 from .matching import (
     as_matrix,
     counts_rows,

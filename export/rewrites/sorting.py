@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 import onnx_ir as ir
 from onnx_ir import Node, Value
 
-from ..bodies import FINISHED_OPS, NEIGHBOUR_OPS
-from ..builder import Builder
+from ..ops import FINISHED_OPS, NEIGHBOUR_OPS
+from ..ops.builder import Builder
 from .matching import counts_rows, inputs_of, insert, made_by, ours
 
 # Which inputs have a row for each edge.

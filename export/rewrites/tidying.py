@@ -3,7 +3,7 @@
 import numpy as np
 from onnx_ir import DataType, Node, Value
 
-from ..builder import Builder
+from ..ops.builder import Builder
 from .matching import (
     VIEWS,
     as_matrix,

@@ -14,7 +14,8 @@ from torch_geometric.data import Batch, Data
 import dense
 import toys
 from catalogue import MODELS, Layer, make_batch
-from gnnserve.export import ExportError, bodies, export_model
+from gnnserve.export import ExportError, export_model
+from gnnserve.export import ops as bodies
 from gnnserve.graphs import Graph
 from gnnserve.model_zoo import AGN, segment_sum
 from gnnserve.runtime import Predictor, native, open_session

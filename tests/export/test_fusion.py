@@ -10,7 +10,7 @@ from torch_geometric.utils import scatter, softmax
 
 from catalogue import Layer, make_batch
 from gnnserve.export import ExportError, export_model
-from gnnserve.export.verification import Trial, verify
+from gnnserve.export.verification.comparing import Trial, verify
 from gnnserve.model_zoo import GAT, GCN, DiagGCN, GatedGCN, GatedGCNStack
 
 WIDTH = 8

@@ -8,7 +8,7 @@ from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
 
 import dense
 import single_ops
-from gnnserve.export.bodies import EDGE_OPS, OPS, ROW_OPS
+from gnnserve.export.ops import EDGE_OPS, OPS, ROW_OPS
 from gnnserve.runtime import native
 from single_ops import PATHS, expected, make_inputs, run
 

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ..runtime import native
-from ..runtime.model import Model
-from .axes import Tensors
-from .errors import ExportError
+from ...runtime import native
+from ...runtime.model import Model
+from ..errors import ExportError
+from ..inputs.axes import Tensors
 
 TOLERANCE = 1e-4
 _MOST_ROUNDING = 1e-2

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..graphs.schema import EDGES, GRAPHS, NODES
+from ...graphs.schema import EDGES, GRAPHS, NODES
 from .axes import Dims, Tensors, ends_at, sizes_of
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from onnx_ir import Value
 
-from ..builder import Builder
+from .builder import Builder
 
 Body = Callable[..., Value | tuple[Value, ...]]
 

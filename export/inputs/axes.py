@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from ..graphs import TensorSpec
-from ..graphs.schema import EDGES, GRAPHS, NODES, PAIRS
-from .errors import ExportError
+from ...graphs import TensorSpec
+from ...graphs.schema import EDGES, GRAPHS, NODES, PAIRS
+from ..errors import ExportError
 
 Dims = Mapping[str, Mapping[int, str]]
 Tensors = Mapping[str, Tensor]

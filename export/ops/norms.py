@@ -4,7 +4,7 @@ import onnx_ir as ir
 from onnx_ir import Value
 
 from ...model_zoo.norms import EPSILON
-from ..builder import Builder
+from .builder import Builder
 from .segments import Body, Op, column_sum, rows, segment_sum, sizes, square, width_of
 
 _CHUNK = 8

@@ -6,7 +6,7 @@ from typing import Any
 
 from onnx_ir import Value
 
-from ..builder import Builder
+from .builder import Builder
 from .rowwise import by_column
 from .segments import SEGMENT_OPS, Op, rows, scatter, segment_sum, sizes
 

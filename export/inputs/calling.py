@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from ..model_zoo.segments import size_from
+from ...model_zoo.segments import size_from
+from ..errors import ExportError, cause_of
+from ..tracing.substitutes import TORCH_SCATTER
+from ..verification.comparing import TOLERANCE, relative_error
 from .axes import Tensors
-from .errors import ExportError, cause_of
-from .substitutes import TORCH_SCATTER
-from .verification import TOLERANCE, relative_error
 
 # Whole-number arguments that are counts, and so must follow the inputs.
 _COUNTS = {

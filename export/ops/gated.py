@@ -5,7 +5,7 @@ from typing import Any
 from onnx_ir import Value
 
 from ...model_zoo.gated_gcn import GATE_EPSILON
-from ..builder import Builder
+from .builder import Builder
 from .norms import RESIDUAL_OPS
 from .segments import Op, rows, segment_sum
 

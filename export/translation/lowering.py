@@ -3,9 +3,9 @@
 import onnx
 import onnx_ir as ir
 
-from . import bodies
-from .builder import DOMAIN
-from .errors import ExportError, origin_of
+from .. import ops as bodies
+from ..errors import ExportError, origin_of
+from ..ops.builder import DOMAIN
 
 
 def attach_bodies(model: ir.Model, opset: int) -> list[str]:

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from torch.fx import Interpreter, Node
 
-from ..runtime import native, open_session
-from .capture import Captured
-from .errors import line_of
-from .verification import TOLERANCE, Mismatch, relative_error
+from ...runtime import native, open_session
+from ..errors import line_of
+from ..translation.to_onnx import Captured
+from .comparing import TOLERANCE, Mismatch, relative_error
 
 _UNSEEN = (
     "; the file does what was traced, so the module depends on something that tracing does not "

@@ -23,9 +23,9 @@ from torch.fx.experimental.symbolic_shapes import (
 )
 from torch.overrides import TorchFunctionMode
 
+from ..errors import ExportError, cause_of, line_of
+from ..inputs.axes import Dims, Tensors
 from . import substitutes
-from .axes import Dims, Tensors
-from .errors import ExportError, cause_of, line_of
 
 # A branch on a count must go the same way at all of these, or the file would follow just one.
 _PROBES = (3, 10, 101, 10**8)

@@ -13,11 +13,11 @@ import torch
 from onnx_ir.passes import common as passes
 from torch.export import ExportedProgram
 
-from .builder import DOMAIN
-from .errors import ExportError, line_of, origin_of
+from ..errors import ExportError, line_of, origin_of
+from ..ops.builder import DOMAIN
+from ..rewrites import rewrite
 from .lowering import attach_bodies, lower_to_17
-from .rewrites import rewrite
-from .translations import translation_table
+from .zoo_ops import translation_table
 
 
 @dataclass(frozen=True)

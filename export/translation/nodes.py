@@ -9,8 +9,8 @@ from onnx.defs import OpSchema
 from onnx_ir import Value
 from onnxscript.values import Op, Opset
 
-from .bodies import OPS
-from .builder import DOMAIN
+from ..ops import OPS
+from ..ops.builder import DOMAIN
 
 op: Any = onnxscript.opset18
 _TYPES = {"f": "tensor(float)", "i": "tensor(int64)"}

@@ -10,7 +10,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor
 
-from ..model_zoo.segments import size_from
+from ...model_zoo.segments import size_from
 
 Size = int | None
 

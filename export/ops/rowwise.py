@@ -3,7 +3,7 @@
 import onnx_ir as ir
 from onnx_ir import Value
 
-from ..builder import Builder
+from .builder import Builder
 from .segments import Op, width_of
 
 

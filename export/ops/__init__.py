@@ -10,7 +10,7 @@ A kernel replaces a stored body by name, so a released op never changes its sign
 import onnx_ir as ir
 from onnx_ir import Value
 
-from ..builder import DOMAIN, Builder
+from .builder import DOMAIN, Builder
 from .gated import GATED_OPS
 from .neighbours import EDGE_OPS, FINISHED_OPS, NEIGHBOUR_OPS
 from .norms import NORM_OPS, RESIDUAL_OPS

@@ -1,10 +1,10 @@
 """Asks the module itself for the answers that its file will be held against."""
 
+from ..errors import ExportError, cause_of
+from ..verification.comparing import Trial
 from .axes import Dims, Tensors
 from .calling import Caller
-from .errors import ExportError, cause_of
 from .samples import CASES, TRACED, sample
-from .verification import Trial
 
 
 def make_trials(caller: Caller, dims: Dims) -> tuple[Tensors, dict[str, Trial], bool]:

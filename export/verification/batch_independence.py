@@ -5,12 +5,12 @@ from contextlib import suppress
 import numpy as np
 import torch
 
-from ..graphs import Batch, Schema
-from ..graphs.schema import EDGES, GRAPHS, NODES, PAIRS, Arrays
-from .axes import Dims, Tensors
-from .calling import Caller
-from .samples import Case, sample
-from .verification import TOLERANCE, relative_error
+from ...graphs import Batch, Schema
+from ...graphs.schema import EDGES, GRAPHS, NODES, PAIRS, Arrays
+from ..inputs.axes import Dims, Tensors
+from ..inputs.calling import Caller
+from ..inputs.samples import Case, sample
+from .comparing import TOLERANCE, relative_error
 
 _HUB = Case([(4, 3000)])
 _GRAPHS = (

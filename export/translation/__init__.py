@@ -1,0 +1,1 @@
+"""The third stage: aten ops as ONNX nodes."""

@@ -1,0 +1,1 @@
+"""The last stage: the file is run and compared with the module."""
