@@ -18,9 +18,10 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from gnnserve.receipts import Box, Document, Extractor, features
-from gnnserve.receipts.spans import decode
-from gnnserve.receipts.values import normalised
+from gnnserve.receipts import Box, Document, Extractor
+from gnnserve.receipts.decoding.spans import decode
+from gnnserve.receipts.decoding.values import normalised
+from gnnserve.receipts.encoding import features
 from gnnserve.train.datasets import sroie
 from gnnserve.train.datasets.examples import Example
 from gnnserve.train.field_metrics import Answers, field_metrics

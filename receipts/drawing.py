@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from .boxes import Box, Corners, Document
-from .document import scan_kind
 from .extractor import Receipt
-from .scans import pages_of
+from .readers.files import scan_kind
+from .readers.scans import pages_of
 
 _COLOURS = ("#d1495b", "#e08e0b", "#1d7fc4", "#2a9d5c", "#8a5cc2")  # As on the web page.
 _PIXELS = 2_000_000  # Of each page.

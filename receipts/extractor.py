@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 from ..runtime.model import Model
 from ..runtime.session import Device
 from .boxes import Document
-from .dates import DateOrder, checked_order
-from .document import parse_document, parse_file, read_document
-from .features import FEATURE_VERSION, encode, layout_for
-from .spans import Field, decode
+from .decoding.dates import DateOrder, checked_order
+from .decoding.spans import Field, decode
+from .encoding.features import FEATURE_VERSION, encode, layout_for
+from .readers.files import parse_document, parse_file, read_document
 
 if TYPE_CHECKING:
-    from .ocr import Ocr
+    from .readers.ocr import Ocr
 
 Source = str | os.PathLike[str] | bytes | Mapping[str, Any] | list[Any] | Document
 
@@ -88,6 +88,6 @@ class Extractor:
 
     @cached_property
     def _ocr(self) -> "Ocr":
-        from .ocr import Ocr  # It takes a second to load, and text needs none of it.
+        from .readers.ocr import Ocr  # It takes a second to load, and text needs none of it.
 
         return Ocr(self.model.device, self.model.threads)

@@ -8,8 +8,8 @@ from typing import Any
 
 from ..graphs.readers import STDIN, display_name, expand
 from ..runtime.jobs.formats import JsonLines
-from .document import ANSWER_TABLES, DOCUMENT_SUFFIXES, read_bytes
 from .extractor import Extractor, Receipt
+from .readers.files import ANSWER_TABLES, DOCUMENT_SUFFIXES, read_bytes
 
 _DRAWN = ".fields.png"
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..graphs import Schema, TensorSpec
 from ..graphs.schema import GRAPHS, NODE_INDICES, NODES, STRUCTURE
-from ..receipts.dates import DateOrder
+from ..receipts.decoding.dates import DateOrder
 from ..runtime import Predictor
 from .catalogue import Catalogue
 from .examples import RECEIPT, example_graph

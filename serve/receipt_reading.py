@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..receipts import Document, Extractor
-from ..receipts.dates import DateOrder
-from ..receipts.document import scan_kind
+from ..receipts.decoding.dates import DateOrder
+from ..receipts.readers.files import scan_kind
 from .admission import Admission
 from .batching import Batcher
 from .settings import Limits

@@ -17,8 +17,8 @@ from starlette.routing import compile_path
 from starlette.types import Receive, Scope, Send
 
 from ..base.json_text import to_json
-from ..receipts.dates import checked_order
-from ..receipts.document import parse_document, scan_kind
+from ..receipts.decoding.dates import checked_order
+from ..receipts.readers.files import parse_document, scan_kind
 from . import metrics, open_inference
 from .admission import Admission
 from .catalogue import Catalogue

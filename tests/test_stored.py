@@ -12,8 +12,8 @@ import pytest
 import dense
 import toys
 from gnnserve.receipts import Extractor
-from gnnserve.receipts.document import read_document
-from gnnserve.receipts.features import encode, layout_for
+from gnnserve.receipts.encoding.features import encode, layout_for
+from gnnserve.receipts.readers.files import read_document
 from gnnserve.runtime import Predictor, native
 from gnnserve.train.exporting import export_run
 from gnnserve.train.recipe import load_recipe

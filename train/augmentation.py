@@ -10,7 +10,7 @@ from itertools import pairwise
 from random import Random
 
 from ..receipts.boxes import Box, Document
-from ..receipts.layout import lay_out
+from ..receipts.encoding.layout import lay_out
 from .datasets.examples import Example
 from .span_labels import find_spans
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
-from ..receipts.confidence import UNCALIBRATED, Calibration, terms
-from ..receipts.spans import Choice
+from ..receipts.decoding.confidence import UNCALIBRATED, Calibration, terms
+from ..receipts.decoding.spans import Choice
 
 _PULL, _PULL_TO_EARLIER = 2.0, 50.0  # How hard a fit is held to where it starts.
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ..graphs import Batch
 from ..receipts import Extractor
+from ..receipts.decoding.values import Kind
 from ..receipts.extractor import TASK as RECEIPTS
-from ..receipts.values import Kind
 from ..runtime.model import Model
 from ..runtime.session import Device
 from . import field_extraction

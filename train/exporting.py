@@ -11,9 +11,10 @@ from ..export.inputs.axes import Tensors
 from ..export.pipeline import DEFAULT_OPSET, Purpose, Report, export_for
 from ..graphs import Schema
 from ..graphs.schema import NODE_INDICES
-from ..receipts import Box, Document, features
+from ..receipts import Box, Document
+from ..receipts.encoding import features
+from ..receipts.encoding.layout import lay_out
 from ..receipts.extractor import TASK
-from ..receipts.layout import lay_out
 from .field_extraction import exported_details
 from .graph_data import Facts
 from .run import BEST, Run

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from ..receipts import features
 from ..receipts.boxes import Box, Document
-from ..receipts.values import Kind
+from ..receipts.decoding.values import Kind
+from ..receipts.encoding import features
 from .augmentation import Augmenter
 from .datasets.examples import Example
 from .datasets.sroie import FIELDS

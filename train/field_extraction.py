@@ -17,10 +17,10 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from ..model_zoo import FieldTagger
-from ..receipts import features
-from ..receipts.layout import Layout
-from ..receipts.spans import Field, choose, decode
-from ..receipts.values import normalised
+from ..receipts.decoding.spans import Field, choose, decode
+from ..receipts.decoding.values import normalised
+from ..receipts.encoding import features
+from ..receipts.encoding.layout import Layout
 from ..runtime.jobs.table_formats import Csv
 from .calibration import Outcome, calibrate
 from .datasets import sroie

@@ -6,8 +6,8 @@ numbers. A wrong answer counts against both precision and recall; no answer, aga
 
 from collections.abc import Collection, Mapping, Sequence
 
-from ..receipts.spans import Field
-from ..receipts.values import Kind, normalised
+from ..receipts.decoding.spans import Field
+from ..receipts.decoding.values import Kind, normalised
 from .datasets.examples import Example
 from .datasets.sroie import FIELDS
 

@@ -13,8 +13,8 @@ from random import Random
 
 import numpy as np
 
-from ..receipts import features
 from ..receipts.boxes import Box, Document
+from ..receipts.encoding import features
 from .datasets.examples import Example
 
 _LOOKALIKES = ("O0DQ", "I1L|!", "S5$", "B8", "Z2", "G6C", ".,", "EF", "UV", "MNH", ":;", "/7")

@@ -13,7 +13,7 @@ from pydantic_core import ErrorDetails
 from ..model_zoo import NORMS, Architecture
 from ..model_zoo.diag_gcn import Attention, Rescaling
 from ..model_zoo.encoders import Scaling
-from ..receipts.values import Kind
+from ..receipts.decoding.values import Kind
 from .datasets import Source
 
 SHIPPED = Path(__file__).parent / "recipes"

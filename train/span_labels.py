@@ -7,10 +7,10 @@ from dataclasses import replace
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
-from ..receipts.amounts import read_amount
-from ..receipts.dates import read_date
-from ..receipts.features import layout_for
-from ..receipts.values import Kind
+from ..receipts.decoding.amounts import read_amount
+from ..receipts.decoding.dates import read_date
+from ..receipts.decoding.values import Kind
+from ..receipts.encoding.features import layout_for
 from .datasets.examples import Example
 from .datasets.sroie import FIELDS
 

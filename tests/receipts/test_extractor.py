@@ -11,11 +11,12 @@ from hypothesis import strategies as st
 
 import dense
 import toys
-from gnnserve.receipts import Extractor, features
-from gnnserve.receipts.document import parse_document
+from gnnserve.receipts import Extractor
+from gnnserve.receipts.decoding.spans import likely_spans
+from gnnserve.receipts.encoding import features
+from gnnserve.receipts.encoding.layout import lay_out
 from gnnserve.receipts.extractor import SHIPPED_MODEL
-from gnnserve.receipts.layout import lay_out
-from gnnserve.receipts.spans import likely_spans
+from gnnserve.receipts.readers.files import parse_document
 from paper import ANSWER, BOXES, values
 
 

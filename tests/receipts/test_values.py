@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gnnserve.receipts import Extractor
-from gnnserve.receipts.values import typed
+from gnnserve.receipts.decoding.values import typed
 
 
 @pytest.mark.parametrize(

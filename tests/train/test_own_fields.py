@@ -10,10 +10,10 @@ import pytest
 import paper
 import toys
 from gnnserve.receipts import Extractor
-from gnnserve.receipts.confidence import confidence
+from gnnserve.receipts.decoding.confidence import confidence
+from gnnserve.receipts.decoding.spans import Choice
+from gnnserve.receipts.encoding.layout import lay_out
 from gnnserve.receipts.extractor import SHIPPED_MODEL
-from gnnserve.receipts.layout import lay_out
-from gnnserve.receipts.spans import Choice
 from gnnserve.train.calibration import Outcome, calibrate
 from gnnserve.train.datasets import answered, sroie
 from gnnserve.train.datasets.documents import field_kinds, load_examples

@@ -7,9 +7,9 @@ import torch
 
 import toys
 from gnnserve.receipts import Field
+from gnnserve.receipts.decoding.spans import likely_spans
+from gnnserve.receipts.encoding.layout import lay_out
 from gnnserve.receipts.extractor import SHIPPED_MODEL
-from gnnserve.receipts.layout import lay_out
-from gnnserve.receipts.spans import likely_spans
 from gnnserve.train.augmentation import Augmenter
 from gnnserve.train.datasets import sroie
 from gnnserve.train.evaluation import evaluate

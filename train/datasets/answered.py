@@ -8,8 +8,8 @@ from typing import Any
 
 from ...base.json_text import parse_json
 from ...base.sheets import Sheet
-from ...receipts.document import ANSWER_TABLES, DOCUMENT_SUFFIXES
-from ...receipts.values import Kind, is_readable
+from ...receipts.decoding.values import Kind, is_readable
+from ...receipts.readers.files import ANSWER_TABLES, DOCUMENT_SUFFIXES
 from .examples import Example
 from .scan_cache import read_cached
 from .sroie import FIELDS

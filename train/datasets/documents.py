@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from ...receipts.features import FEATURE_VERSION, layout_for
-from ...receipts.values import Kind
+from ...receipts.decoding.values import Kind
+from ...receipts.encoding.features import FEATURE_VERSION, layout_for
 from ..span_labels import as_printed
 from . import answered, sroie
 from .examples import Example

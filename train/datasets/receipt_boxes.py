@@ -16,8 +16,8 @@ import numpy as np
 
 from ...graphs import Graph
 from ...graphs.records import Record
-from ...receipts.features import encode
-from ...receipts.layout import Layout, lay_out
+from ...receipts.encoding.features import encode
+from ...receipts.encoding.layout import Layout, lay_out
 from ..augmentation import Augmenter
 from ..span_labels import as_printed, find_spans, respell
 from . import Loader

@@ -12,7 +12,7 @@ from platformdirs import user_cache_path
 from ...base.json_text import parse_json, to_json
 from ...graphs.readers import display_name
 from ...receipts.boxes import Box, Document
-from ...receipts.document import parse_file, read_bytes, scan_kind
+from ...receipts.readers.files import parse_file, read_bytes, scan_kind
 
 _SETTINGS_VERSION = 1  # Goes up when our OCR would read a scan differently.
 
@@ -38,6 +38,6 @@ def read_cached(path: Path) -> Document:
 def _ocr() -> Any:
     import torch
 
-    from ...receipts.ocr import Ocr
+    from ...receipts.readers.ocr import Ocr
 
     return Ocr("auto", torch.get_num_threads())

@@ -8,8 +8,8 @@ from pathlib import Path
 from rapidfuzz import fuzz
 
 from ...base.json_text import parse_json
-from ...receipts.document import read_document
-from ...receipts.values import Kind
+from ...receipts.decoding.values import Kind
+from ...receipts.readers.files import read_document
 from .examples import Example
 from .scan_cache import read_cached
 

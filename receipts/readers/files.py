@@ -10,12 +10,12 @@ from pathlib import Path
 from reprlib import repr as show
 from typing import TYPE_CHECKING, Any, Literal
 
-from ..base.json_text import parse_json
-from ..graphs import TooLargeError
-from ..graphs.readers import STDIN, display_name
+from ...base.json_text import parse_json
+from ...graphs import TooLargeError
+from ...graphs.readers import STDIN, display_name
+from ..boxes import MAX_BOXES, Box, Document, check_limit, coordinate, enclose, page_number
 from . import engines
 from .box_files import box_rows
-from .boxes import MAX_BOXES, Box, Document, check_limit, coordinate, enclose, page_number
 
 if TYPE_CHECKING:
     from .ocr import Ocr

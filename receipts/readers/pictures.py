@@ -10,7 +10,7 @@ import numpy as np
 import pi_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from ..graphs import TooLargeError
+from ...graphs import TooLargeError
 from .upright import Word
 
 MAX_PIXELS = 120_000_000  # A 108-megapixel phone photo is 12,000 by 9,000.

@@ -18,7 +18,7 @@ from rapidocr.ch_ppocr_det import TextDetector
 from rapidocr.ch_ppocr_rec import TextRecInput, TextRecognizer
 from rapidocr.utils.process_img import get_rotate_crop_image
 
-from ..runtime.session import Device, device_of, open_session
+from ...runtime.session import Device, device_of, open_session
 from .upright import Word
 
 Pixels = NDArray[np.uint8]  # [height, width, 3], blue first

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..encoding.layout import Layout
 from .amounts import SPACED_AMOUNT
 from .confidence import Calibration, confidence
 from .dates import DateOrder
-from .layout import Layout
 from .values import Kind, is_readable, normalised, typed
 
 _CANDIDATES = 12

@@ -14,9 +14,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from ..boxes import Document
+from ..decoding.amounts import SPACED_AMOUNT
 from . import evidence
-from .amounts import SPACED_AMOUNT
-from .boxes import Document
 from .layout import Layout, lay_out
 
 FEATURE_VERSION = 2

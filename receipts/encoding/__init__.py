@@ -1,0 +1,1 @@
+"""From text boxes to the graph that the model takes."""
