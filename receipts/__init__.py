@@ -1,7 +1,7 @@
 """Reads company, date, address and total from receipts."""
 
-from .boxes import Box, Document
 from .decoding.spans import Field
+from .document import Box, Document
 from .extractor import Extractor, Receipt
 
 __all__ = ["Box", "Document", "Extractor", "Field", "Receipt"]

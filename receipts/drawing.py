@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from .boxes import Box, Corners, Document
+from .document import Box, Corners, Document
 from .extractor import Receipt
 from .readers.files import scan_kind
 from .readers.scans import pages_of

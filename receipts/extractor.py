@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from ..runtime.model import Model
 from ..runtime.session import Device
-from .boxes import Document
 from .decoding.dates import DateOrder, checked_order
 from .decoding.spans import Field, decode
+from .document import Document
 from .encoding.features import FEATURE_VERSION, encode, layout_for
 from .readers.files import parse_document, parse_file, read_document
 

@@ -9,7 +9,7 @@ from datetime import date, timedelta
 from itertools import pairwise
 from random import Random
 
-from ..receipts.boxes import Box, Document
+from ..receipts.document import Box, Document
 from ..receipts.encoding.layout import lay_out
 from .datasets.examples import Example
 from .span_labels import find_spans

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
-from ..receipts.boxes import Box, Document
 from ..receipts.decoding.values import Kind
+from ..receipts.document import Box, Document
 from ..receipts.encoding import features
 from .augmentation import Augmenter
 from .datasets.examples import Example

@@ -13,7 +13,7 @@ from random import Random
 
 import numpy as np
 
-from ..receipts.boxes import Box, Document
+from ..receipts.document import Box, Document
 from ..receipts.encoding import features
 from .datasets.examples import Example
 

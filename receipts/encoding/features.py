@@ -14,8 +14,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from ..boxes import Document
 from ..decoding.amounts import SPACED_AMOUNT
+from ..document import Document
 from . import evidence
 from .layout import Layout, lay_out
 

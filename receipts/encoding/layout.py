@@ -7,7 +7,7 @@ from statistics import median
 import numpy as np
 from numpy.typing import NDArray
 
-from ..boxes import Box, Document
+from ..document import Box, Document
 from .segments import join_words
 
 # Positions snap to this many steps per text height, so that a scaled copy ties exactly where the

@@ -7,7 +7,7 @@ from statistics import median
 import numpy as np
 from numpy.typing import NDArray
 
-from ..boxes import Box
+from ..document import Box
 
 Floats = NDArray[np.float64]
 

@@ -8,7 +8,7 @@ from itertools import islice
 from reprlib import repr as show
 from typing import Any
 
-from ..boxes import MAX_BOXES, Box, Document, check_limit, coordinate, page_number
+from ..document import MAX_BOXES, Box, Document, check_limit, coordinate, page_number
 from .upright import Word, page_boxes
 
 _TESSERACT = ("left", "top", "width", "height", "text")

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from ...base.json_text import parse_json
 from ...graphs import TooLargeError
 from ...graphs.readers import STDIN, display_name
-from ..boxes import MAX_BOXES, Box, Document, check_limit, coordinate, enclose, page_number
+from ..document import MAX_BOXES, Box, Document, check_limit, coordinate, enclose, page_number
 from . import engines
 from .box_files import box_rows
 

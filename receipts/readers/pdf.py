@@ -11,7 +11,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 from PIL import Image
 
-from ..boxes import MAX_CHARACTERS, check_limit
+from ..document import MAX_CHARACTERS, check_limit
 from .pictures import check_pages, check_pixels
 from .upright import Word
 

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from PIL import Image
 
-from ..boxes import Box, Document
+from ..document import Box, Document
 from .files import OpenOcr, scan_kind
 from .pdf import pdf_pages
 from .pictures import picture_pages

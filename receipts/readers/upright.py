@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..boxes import Box, enclose
+from ..document import Box, enclose
 
 _CHARACTER_SHAPE = 0.55  # The width of a printed character over its height.
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ...receipts.boxes import Document
+from ...receipts.document import Document
 
 
 @dataclass(frozen=True, slots=True)

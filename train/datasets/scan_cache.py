@@ -11,7 +11,7 @@ from platformdirs import user_cache_path
 
 from ...base.json_text import parse_json, to_json
 from ...graphs.readers import display_name
-from ...receipts.boxes import Box, Document
+from ...receipts.document import Box, Document
 from ...receipts.readers.files import parse_file, read_bytes, scan_kind
 
 _SETTINGS_VERSION = 1  # Goes up when our OCR would read a scan differently.

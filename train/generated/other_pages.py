@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 from random import Random
 
-from ...receipts.boxes import Document
+from ...receipts.document import Document
 from ..datasets.examples import Example
 from .typesetting import Design, Page
 from .wording import Wording

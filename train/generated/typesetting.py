@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 from random import Random
 from typing import Self
 
-from ...receipts.boxes import Box, Document
+from ...receipts.document import Box, Document
 
 _HEIGHT = 20.0
 _HELD_OUT = 6  # One design in this many is kept for validation.
