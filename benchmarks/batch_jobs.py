@@ -29,7 +29,7 @@ from gnnserve.model_zoo import Architecture, Columns, GraphModel, Problem
 from gnnserve.runtime import Predictor
 from gnnserve.train.exporting import export_run
 from gnnserve.train.recipe import load_recipe
-from gnnserve.train.run import Run
+from gnnserve.train.run_folder import Run
 from gnnserve.train.training import load_model, train
 from timing import PeakMemory, header, row
 

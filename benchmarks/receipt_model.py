@@ -22,9 +22,9 @@ from gnnserve.receipts import Box, Document, Extractor
 from gnnserve.receipts.decoding.spans import decode
 from gnnserve.receipts.decoding.values import normalised
 from gnnserve.receipts.encoding import features
-from gnnserve.train.datasets import sroie
-from gnnserve.train.datasets.examples import Example
-from gnnserve.train.field_metrics import Answers, field_metrics
+from gnnserve.train.fields.datasets import sroie
+from gnnserve.train.fields.datasets.examples import Example
+from gnnserve.train.fields.metrics import Answers, field_metrics
 from timing import header, row
 
 _THRESHOLDS = (0.5, 0.8, 0.9, 0.95)

@@ -12,8 +12,8 @@ from torch import Tensor, nn
 
 from gnnserve.graphs import Graph
 from gnnserve.model_zoo import GatedGCNStack
-from gnnserve.train.datasets import open_data
-from gnnserve.train.datasets.blocks import cluster
+from gnnserve.train.graph_tasks.datasets import open_data
+from gnnserve.train.graph_tasks.datasets.blocks import cluster
 
 FEATURES, EDGE_FEATURES, WIDTH = 16, 4, 64
 

@@ -17,7 +17,7 @@ from gnnserve.receipts.readers.files import read_document
 from gnnserve.runtime import Predictor, native
 from gnnserve.train.exporting import export_run
 from gnnserve.train.recipe import load_recipe
-from gnnserve.train.run import Run
+from gnnserve.train.run_folder import Run
 from gnnserve.train.training import train
 
 versions = pytest.mark.parametrize(

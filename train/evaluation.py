@@ -11,16 +11,17 @@ from ..receipts.decoding.values import Kind
 from ..receipts.extractor import TASK as RECEIPTS
 from ..runtime.model import Model
 from ..runtime.session import Device
-from . import field_extraction
-from .datasets import SPLITS, open_data, sroie
-from .datasets.documents import load_examples
-from .datasets.examples import Example
-from .field_metrics import Answers, field_metrics
-from .graph_data import Facts
-from .graph_metrics import graph_metrics
-from .graph_task import predict_all
+from .fields import task as field_extraction
+from .fields.datasets import sroie
+from .fields.datasets.documents import load_examples
+from .fields.datasets.examples import Example
+from .fields.metrics import Answers, field_metrics
+from .graph_tasks.data import Facts
+from .graph_tasks.datasets import SPLITS, open_data
+from .graph_tasks.metrics import graph_metrics
+from .graph_tasks.task import predict_all
 from .recipe import Data
-from .run import Run
+from .run_folder import Run
 from .training import load_model, set_up_torch
 
 

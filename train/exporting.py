@@ -15,9 +15,9 @@ from ..receipts import Box, Document
 from ..receipts.encoding import features
 from ..receipts.encoding.layout import lay_out
 from ..receipts.extractor import TASK
-from .field_extraction import exported_details
-from .graph_data import Facts
-from .run import BEST, Run
+from .fields.task import exported_details
+from .graph_tasks.data import Facts
+from .run_folder import BEST, Run
 from .training import load_model
 
 _RING = 256

@@ -14,7 +14,7 @@ from ..model_zoo import NORMS, Architecture
 from ..model_zoo.diag_gcn import Attention, Rescaling
 from ..model_zoo.encoders import Scaling
 from ..receipts.decoding.values import Kind
-from .datasets import Source
+from .graph_tasks.datasets import Source
 
 SHIPPED = Path(__file__).parent / "recipes"
 FORMAT_VERSION = 1

@@ -9,11 +9,13 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from . import field_extraction, graph_task, plots
-from .graph_data import Facts
-from .loop import Row, Task, Trainer
+from . import plots
+from .epoch_loop import Row, Task, Trainer
+from .fields import task as field_extraction
+from .graph_tasks import task as graph_task
+from .graph_tasks.data import Facts
 from .recipe import Recipe
-from .run import Run
+from .run_folder import Run
 
 log = logging.getLogger(__name__)
 

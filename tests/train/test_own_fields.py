@@ -14,16 +14,16 @@ from gnnserve.receipts.decoding.confidence import confidence
 from gnnserve.receipts.decoding.spans import Choice
 from gnnserve.receipts.encoding.layout import lay_out
 from gnnserve.receipts.extractor import SHIPPED_MODEL
-from gnnserve.train.calibration import Outcome, calibrate
-from gnnserve.train.datasets import answered, sroie
-from gnnserve.train.datasets.documents import field_kinds, load_examples
 from gnnserve.train.evaluation import evaluate
 from gnnserve.train.exporting import export_run
-from gnnserve.train.fine_tuning import SHIPPED_RUN, starting_run
-from gnnserve.train.generated import generate
-from gnnserve.train.generated.typesetting import Design
+from gnnserve.train.fields.calibration import Outcome, calibrate
+from gnnserve.train.fields.datasets import answered, sroie
+from gnnserve.train.fields.datasets.documents import field_kinds, load_examples
+from gnnserve.train.fields.fine_tuning import SHIPPED_RUN, starting_run
+from gnnserve.train.fields.generated import generate
+from gnnserve.train.fields.generated.typesetting import Design
+from gnnserve.train.fields.span_labels import find_spans
 from gnnserve.train.recipe import load_recipe
-from gnnserve.train.span_labels import find_spans
 
 
 def write_folder(folder, count, seed):

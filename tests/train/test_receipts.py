@@ -10,13 +10,13 @@ from gnnserve.receipts import Field
 from gnnserve.receipts.decoding.spans import likely_spans
 from gnnserve.receipts.encoding.layout import lay_out
 from gnnserve.receipts.extractor import SHIPPED_MODEL
-from gnnserve.train.augmentation import Augmenter
-from gnnserve.train.datasets import sroie
 from gnnserve.train.evaluation import evaluate
-from gnnserve.train.field_examples import Labelled
-from gnnserve.train.field_extraction import span_loss
-from gnnserve.train.field_metrics import field_metrics
-from gnnserve.train.span_labels import as_printed, find_spans
+from gnnserve.train.fields.augmentation import Augmenter
+from gnnserve.train.fields.datasets import sroie
+from gnnserve.train.fields.metrics import field_metrics
+from gnnserve.train.fields.span_labels import as_printed, find_spans
+from gnnserve.train.fields.stream import Labelled
+from gnnserve.train.fields.task import span_loss
 
 SHOPS = ["ALPHA MART", "BORNEO BOOKS", "CITRA CAFE", "DELIMA TOYS", "EMAS TYRES", "FAJAR FOODS"]
 

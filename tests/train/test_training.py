@@ -10,14 +10,14 @@ import dense
 import toys
 from gnnserve.model_zoo import Architecture
 from gnnserve.runtime import Predictor
-from gnnserve.train import graph_task
-from gnnserve.train.datasets import open_data
 from gnnserve.train.evaluation import evaluate
 from gnnserve.train.exporting import export_run
-from gnnserve.train.graph_data import survey
+from gnnserve.train.graph_tasks import task as graph_task
+from gnnserve.train.graph_tasks.data import survey
+from gnnserve.train.graph_tasks.datasets import open_data
+from gnnserve.train.graph_tasks.single_graph import shortcut
 from gnnserve.train.recipe import SHIPPED, Training, check_recipe, load_recipe
 from gnnserve.train.schedule import Schedule
-from gnnserve.train.single_graph import shortcut
 from gnnserve.train.training import train
 from servers import wait_until
 

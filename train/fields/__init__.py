@@ -1,0 +1,1 @@
+"""The task of reading fields from documents: its data, augmentation, metrics and export."""

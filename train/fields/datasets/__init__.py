@@ -1,0 +1,1 @@
+"""Where labelled documents come from: a user's own folder, or SROIE."""

@@ -1,0 +1,1 @@
+"""The tasks on graphs: their data, labels, metrics and export."""
