@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "receipt.json"
 SHARED = ROOT.parent / "shared" / "data"
 GNNSERVE = str(Path(sys.executable).with_name("gnnserve"))
