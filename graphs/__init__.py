@@ -1,8 +1,8 @@
 """The graph record, its validation against a model's schema, and batches."""
 
-from ..base.errors import TooLargeError
+from ..base.errors import InputError, TooLargeError
 from .batch import Batch
 from .graph import Graph
 from .schema import Schema, TensorSpec
 
-__all__ = ["Batch", "Graph", "Schema", "TensorSpec", "TooLargeError"]
+__all__ = ["Batch", "Graph", "InputError", "Schema", "TensorSpec", "TooLargeError"]

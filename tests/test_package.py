@@ -103,6 +103,10 @@ def test_an_install_runs_outside_the_checkout(how, tmp_path):
     assert done.stderr.count("slower") == (how == "no compiler")
     fields = json.loads(done.stdout.splitlines()[0])["fields"]
     assert {name: field["value"] for name, field in fields.items()} == paper.ANSWER
-    files = ["serve/static/index.html", "train/recipes/sroie.toml", "train/fields/generated/wording.toml"]
+    files = [
+        "serve/static/index.html",
+        "train/recipes/sroie.toml",
+        "train/fields/generated/wording.toml",
+    ]
     files += ["train/fields/shipped_run/best.safetensors", "export/rewrites/gated.py"]
     assert [name for name in files if not (site / "gnnserve" / name).exists()] == []

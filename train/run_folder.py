@@ -1,7 +1,6 @@
 """A run folder: the recipe, the checkpoints and the metrics of one training."""
 
 import json
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import safetensors.torch
 from filelock import FileLock, Timeout
 from torch import Tensor, nn
 
+from ..base.atomic import write_atomically
 from .recipe import Recipe, check_recipe
 
 FORMAT_VERSION = 1
@@ -93,9 +93,4 @@ class Run:
 
     def write(self, name: str, data: bytes) -> None:
         """A crash leaves the old file or the new one, never a part."""
-        partial = self.folder / f".{name}.partial"
-        with partial.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self.folder / name)
+        write_atomically(self.folder / name, data)

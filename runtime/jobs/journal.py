@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from ...base.atomic import write_atomically
 from ...base.paths import STDIN, UNFINISHED
 
 FORMAT_VERSION = 1
@@ -64,12 +64,7 @@ class Journal:
 
     def save(self) -> None:
         state = {"format_version": FORMAT_VERSION, **self._identity, **asdict(self.tally)}
-        draft = self.folder / f"{_STATE}.new"
-        with draft.open("w") as file:
-            json.dump(state, file)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self.folder / _STATE)
+        write_atomically(self.folder / _STATE, json.dumps(state).encode())
 
     def publish(self, whole: Path) -> None:
         """Give the finished output its name. A crash in between only means starting again."""
