@@ -63,7 +63,7 @@ class Report:
 
 
 @dataclass(frozen=True)
-class Purpose:
+class ExportOptions:
     """What is known of a model beyond its code. One that was trained here has a `task`."""
 
     merge: bool = True
@@ -91,11 +91,13 @@ def export_model(
     The file is run against the module on graphs of other sizes. A mismatch raises `ExportError`
     and writes nothing. The module is left as it was.
     """
-    return export_for(Purpose(merge=merge), module, example, Path(path), opset, dims or {})
+    return export_with_options(
+        ExportOptions(merge=merge), module, example, Path(path), opset, dims or {}
+    )
 
 
-def export_for(
-    purpose: Purpose, module: nn.Module, example: Any, path: Path, opset: int, dims: Dims
+def export_with_options(
+    options: ExportOptions, module: nn.Module, example: Any, path: Path, opset: int, dims: Dims
 ) -> Report:
     if opset not in OPSETS:
         raise ExportError(f"opset must be from {OPSETS[0]} to {OPSETS[-1]}, but is {opset}")
@@ -109,20 +111,20 @@ def export_for(
     with quiet(), torch.random.fork_rng([]):
         caller = Caller(module, example)
         dims = input_dims(caller.example, dims)
-        if purpose.samples is None:
+        if options.samples is None:
             traced, trials, noise = make_trials(caller, dims)
         else:
             traced, noise = caller.example, False
-            trials = {case: Trial(s, caller.answer(s)) for case, s in purpose.samples.items()}
-        schema = _schema(caller.example, dims, list(trials.values()), purpose.schema)
+            trials = {case: Trial(s, caller.answer(s)) for case, s in options.samples.items()}
+        schema = _schema(caller.example, dims, list(trials.values()), options.schema)
         captured = capture(trace(caller, traced, dims), [*schema.inputs], [*schema.outputs], opset)
-        mergeable = purpose.merge and can_merge(caller, dims, schema, noise)
+        mergeable = options.merge and can_merge(caller, dims, schema, noise)
 
     model, needs_kernels = captured.model, captured.needs_kernels
     ops = dict(Counter(node.op_type for node in model.graph.all_nodes() if node.domain == DOMAIN))
     sizes = (footprint.widest_row(model), footprint.live_bytes(model, schema))
     model.metadata_props[metadata.KEY] = metadata.Metadata(
-        purpose.task, schema, opset, ops, needs_kernels, *sizes, mergeable, purpose.details
+        options.task, schema, opset, ops, needs_kernels, *sizes, mergeable, options.details
     ).to_json()
     _name_axes(model, schema)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".gnnserve-") as folder:
@@ -138,8 +140,8 @@ def export_for(
         except Mismatch as mismatch:
             raise ExportError(f"{mismatch}{locate(mismatch, captured, draft)}") from None
         draft.replace(path)
-    skipped = [] if purpose.samples else [case for case in CASES if case not in trials]
-    mergeable |= bool(purpose.samples)  # Such a model's own code does the merging.
+    skipped = [] if options.samples else [case for case in CASES if case not in trials]
+    mergeable |= bool(options.samples)  # Such a model's own code does the merging.
     return Report(path, opset, ops, error, needs_kernels, mergeable, skipped, caller.counts)
 
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..export.inputs.axes import Tensors
-from ..export.pipeline import DEFAULT_OPSET, Purpose, Report, export_for
+from ..export.pipeline import DEFAULT_OPSET, ExportOptions, Report, export_with_options
 from ..graphs import Schema
 from ..graphs.schema import NODE_INDICES
 from ..receipts import Box, Document
@@ -38,8 +38,8 @@ def export_run(folder: Path, path: Path, opset: int = DEFAULT_OPSET) -> Report:
     if run.recipe.task == TASK:
         version = run.facts["feature_version"]
         samples = {case: _receipts(sizes, version, random) for case, sizes in _CASES.items()}
-        purpose, example = (
-            Purpose(task=TASK, details=exported_details(run), samples=samples),
+        options, example = (
+            ExportOptions(task=TASK, details=exported_details(run), samples=samples),
             _receipts([5, 7], version, random),
         )
         dims = {name: {0: "characters"} for name in ("characters", "character_box")}
@@ -47,9 +47,9 @@ def export_run(folder: Path, path: Path, opset: int = DEFAULT_OPSET) -> Report:
         facts = Facts.from_json(run.facts)
         details = {key: run.facts[key] for key in ("output", "size", "classes")}
         details["data"] = run.recipe.data.model_dump(include={"source", "share"})
-        purpose, dims = Purpose(task=facts.task, details=details, schema=facts.schema), {}
+        options, dims = ExportOptions(task=facts.task, details=details, schema=facts.schema), {}
         example = _graph(facts.schema, run.load(BEST)[0], random)
-    return export_for(purpose, load_model(run), example, path, opset, dims)
+    return export_with_options(options, load_model(run), example, path, opset, dims)
 
 
 def _graph(schema: Schema, weights: Mapping[str, Tensor], random: Random) -> Tensors:
