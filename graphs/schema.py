@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any, Self
 
 import numpy as np
@@ -16,18 +17,49 @@ NODE_INDICES = ("edge_index", "pairs", PYG_PAIRS)
 Arrays = dict[str, NDArray]
 
 
+class Role(StrEnum):
+    """What the values of an input mean. It decides how the input is checked and merged.
+
+    Every role but `VALUES` refers to the axes that `TensorSpec.indexes` names.
+    """
+
+    VALUES = "values"  # Features, categories or flags, which are passed on as they are.
+    INDEX = "index"  # Positions on an axis, as `edge_index` holds positions of nodes.
+    OFFSETS = "offsets"  # CSR offsets, which rise from 0 to the length of an axis.
+    SIZE = "size"  # A scalar: the length of an axis that no array lies along.
+    # These three say where each graph lies in a batch. Merging makes them.
+    BATCH = "batch"  # The number of each row's graph.
+    PTR = "ptr"  # Where each graph starts on an axis, and where the last one ends.
+    COUNTS = "counts"  # How many rows each graph has on an axis.
+
+
 @dataclass(frozen=True, slots=True)
 class TensorSpec:
-    """An axis is a fixed size, or the name of what it counts, such as "nodes".
+    """The type and shape of one input or output, and the values that an input may hold.
 
-    `columns` names a matrix's columns, if it was trained from a table. `categories` gives the
-    values that each categorical column may hold.
+    Attributes:
+        shape: For each axis, a fixed size or the name of what it counts, such as "nodes".
+            Offsets have one entry more than an axis has rows, written as "nodes + 1".
+        columns: The names of a matrix's columns, if it was trained from a table.
+        categories: The values that each categorical column may hold.
+        role: What the values mean.
+        indexes: The axis that the values refer to. A 2 x n index may have one for each row, and
+            a row that refers to a fixed number of items has that number in place of a name.
+        limits: For each column that selects from a table of fixed size, as an embedding's input
+            does, that size. Columns lie along the last axis, and a vector is one column.
+        allow_nan: Whether the model takes NaN for a missing value.
+        path: The keys that lead to a nested input, if its name split at the dots is not them.
     """
 
     dtype: str
     shape: tuple[int | str, ...]
     columns: tuple[str, ...] | None = None
     categories: dict[int, list[int]] = field(default_factory=dict)
+    role: Role = Role.VALUES
+    indexes: tuple[str | int, ...] = ()
+    limits: dict[int, int] = field(default_factory=dict)
+    allow_nan: bool = False
+    path: tuple[str, ...] | None = None
     _allowed: dict[int, NDArray] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -35,14 +67,30 @@ class TensorSpec:
         object.__setattr__(self, "_allowed", allowed)
 
     def to_json(self) -> dict[str, Any]:
-        extras = {"columns": self.columns, "categories": self.categories}
+        extras = {
+            "columns": self.columns,
+            "categories": self.categories,
+            "role": None if self.role is Role.VALUES else self.role.value,
+            "indexes": self.indexes,
+            "limits": self.limits,
+            "allow_nan": self.allow_nan,
+            "path": self.path,
+        }
         return {"dtype": self.dtype, "shape": self.shape} | {k: v for k, v in extras.items() if v}
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Self:
-        categories = {int(at): values for at, values in record.get("categories", {}).items()}
-        columns = tuple(record["columns"]) if "columns" in record else None
-        return cls(record["dtype"], tuple(record["shape"]), columns, categories)
+        return cls(
+            dtype=record["dtype"],
+            shape=tuple(record["shape"]),
+            columns=tuple(record["columns"]) if "columns" in record else None,
+            categories={int(at): values for at, values in record.get("categories", {}).items()},
+            role=Role(record.get("role", Role.VALUES)),
+            indexes=tuple(record.get("indexes", ())),
+            limits={int(column): size for column, size in record.get("limits", {}).items()},
+            allow_nan=record.get("allow_nan", False),
+            path=tuple(record["path"]) if "path" in record else None,
+        )
 
     def check_categories(self, name: str, array: NDArray) -> None:
         for column, allowed in self._allowed.items():
