@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import orjson
 
+from .errors import InputError
+
 
 def parse_json(data: bytes) -> Any:
     """Parse JSON text, or say where it breaks. Nesting past 1,024 levels is refused."""
@@ -14,12 +16,12 @@ def parse_json(data: bytes) -> Any:
         return orjson.loads(data)
     except orjson.JSONDecodeError as error:
         if not data.strip():
-            raise ValueError("it is empty") from None
+            raise InputError("it is empty") from None
         if "UTF-8" in error.msg:
-            raise ValueError("not valid JSON, as it is not UTF-8 text") from None
+            raise InputError("not valid JSON, as it is not UTF-8 text") from None
         line = f"line {error.lineno}, " if b"\n" in data.rstrip() else ""
         near = error.doc[error.pos : error.pos + 12].strip()
-        raise ValueError(
+        raise InputError(
             f"not valid JSON at {line}column {error.colno}: {error.msg}"
             + (f", near {near!r}" if near else "")
         ) from None

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..base.errors import InputError
 from .graph import KEYS, MASKS, PYG_PAIRS, Graph
 from .records import Record
 from .schema import Schema, from_tensor
@@ -18,13 +19,13 @@ def as_graph(value: Any, schema: Schema) -> Graph:
         return value
     if isinstance(value, Mapping):
         if "batch" in value and np.shape(value.get("ptr", ())) > (2,):
-            raise ValueError("these are the arrays of a PyG Batch: pass its to_data_list()")
+            raise InputError("these are the arrays of a PyG Batch: pass its to_data_list()")
         if "graphs" in value and "x" not in value:
-            raise ValueError('this holds several graphs: pass its "graphs"')
+            raise InputError('this holds several graphs: pass its "graphs"')
         return Graph.from_record(value)
     if hasattr(value, "edge_index"):
         if getattr(value, "ptr", None) is not None:
-            raise ValueError("this is a PyG Batch: pass its to_data_list()")
+            raise InputError("this is a PyG Batch: pass its to_data_list()")
         return Graph.from_record(
             {key: _detached(getattr(value, key, None)) for key in (*KEYS, PYG_PAIRS)}
         )
@@ -32,7 +33,7 @@ def as_graph(value: Any, schema: Schema) -> Graph:
         nodes = [{**data, "id": node} for node, data in value.nodes(data=True)]
         links = [{**data, "source": u, "target": v} for u, v, data in value.edges(data=True)]
         return _convert(nodes, links, value.is_directed(), value.graph, schema, None)[0]
-    raise ValueError(
+    raise InputError(
         f"expected a Graph, a dict, a PyG Data or a NetworkX graph, not {type(value).__name__}"
     )
 
@@ -51,10 +52,10 @@ def from_node_link(place: str, record: Mapping[str, Any], schema: Schema | None)
     try:
         for name, items in (("nodes", nodes), ("edges", links)):
             if not isinstance(items, list) or not all(isinstance(i, Mapping) for i in items):
-                raise ValueError(f"{name} must be a list of objects")
+                raise InputError(f"{name} must be a list of objects")
         about = {"id": record.get("id")} | dict(about)
         graph, columns = _convert(nodes, links, record.get("directed", False), about, schema, place)
-    except ValueError as error:
+    except InputError as error:
         return Record.failed(place, error)
     return Record(place, graph, None, graph.id, [node["id"] for node in nodes], columns)
 
@@ -77,13 +78,13 @@ def _convert(
     numbers: dict[Any, int] = {}
     for at, node in enumerate(nodes):
         if "id" not in node:
-            raise ValueError(f"nodes[{at}] has no id")
+            raise InputError(f"nodes[{at}] has no id")
         if numbers.setdefault(_key(node["id"]), at) != at:
-            raise ValueError(f"nodes[{at}] repeats the id {node['id']!r:.40}")
+            raise InputError(f"nodes[{at}] repeats the id {node['id']!r:.40}")
     for at, link in enumerate(links):
         for end in ("source", "target"):
             if _key(link.get(end)) not in numbers:
-                raise ValueError(f"the {end} of edges[{at}], {link.get(end)!r:.40}, is not a node")
+                raise InputError(f"the {end} of edges[{at}], {link.get(end)!r:.40}, is not a node")
     ends = [(numbers[_key(link["source"])], numbers[_key(link["target"])]) for link in links]
     if not directed:
         back = [at for at, (source, target) in enumerate(ends) if source != target]
@@ -128,5 +129,5 @@ def _numeric_attributes(item: Mapping[str, Any]) -> list[str]:
 def _row(item: Mapping[str, Any], names: Sequence[str], place: str) -> list[Any]:
     values = {str(key).casefold(): value for key, value in item.items()}
     if missing := [name for name in names if name.casefold() not in values]:
-        raise ValueError(f"{place} has no {missing[0]}")
+        raise InputError(f"{place} has no {missing[0]}")
     return [values[name.casefold()] for name in names]

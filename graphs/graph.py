@@ -7,6 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..base.errors import InputError
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Graph:
@@ -30,7 +32,7 @@ class Graph:
     def from_record(cls, record: Any, default_id: str | None = None) -> Self:
         """From parsed JSON. Keys that a graph does not have are ignored."""
         if not isinstance(record, Mapping):
-            raise ValueError(f"a graph must be an object with x and edge_index, not {record!r:.40}")
+            raise InputError(f"a graph must be an object with x and edge_index, not {record!r:.40}")
         values: dict[str, Any] = {key: record.get(key) for key in KEYS}
         if values["pairs"] is None:
             values["pairs"] = record.get(PYG_PAIRS)
@@ -39,7 +41,7 @@ class Graph:
         elif isinstance(values["id"], np.integer):
             values["id"] = int(values["id"])
         elif isinstance(values["id"], bool) or not isinstance(values["id"], str | int):
-            raise ValueError(f"id must be a string or a whole number, not {values['id']!r:.40}")
+            raise InputError(f"id must be a string or a whole number, not {values['id']!r:.40}")
         return cls(**values)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from ..base.errors import InputError
 from .graph import Graph
 
 
@@ -22,7 +23,7 @@ class Record:
         """From a mapping with PyG's keys. The place stands in for a missing id."""
         try:
             graph = Graph.from_record(value, place)
-        except ValueError as error:
+        except InputError as error:
             return cls.failed(place, error)
         return cls(place, graph, id=graph.id)
 

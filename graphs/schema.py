@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..base.errors import TooLargeError
+from ..base.errors import InputError, TooLargeError
 from .graph import FEATURES, PYG_PAIRS, Graph
 
 NODES, EDGES, PAIRS, GRAPHS = "nodes", "edges", "pairs", "graphs"
@@ -97,7 +97,7 @@ class TensorSpec:
             values = array[:, column]
             unknown = allowed.take(allowed.searchsorted(values), mode="clip") != values
             if unknown.any():
-                raise ValueError(
+                raise InputError(
                     f"{name}[{unknown.argmax()}][{column}] is {values[unknown][0]:.10g}, not one "
                     f"of the {len(allowed):,} categories that the model was trained on"
                 )
@@ -143,7 +143,7 @@ class Schema:
         """
         x = as_numbers("x", graph.x)
         if x.ndim == 0 or len(x) == 0:
-            raise ValueError("x has no rows, but a graph needs at least one node")
+            raise InputError("x has no rows, but a graph needs at least one node")
         if self.most_nodes and len(x) > self.most_nodes:
             raise TooLargeError(
                 f"the graph has {len(x):,} nodes, past this model's limit of {self.most_nodes:,}"
@@ -165,15 +165,15 @@ def _check_ends(name: str, value: Any, nodes: int) -> NDArray[np.int64]:
         return np.empty((2, 0), dtype=np.int64)
     if ends.ndim != 2 or len(ends) != 2:
         pairs = "; it looks like a list of pairs" if ends.shape[1:] == (2,) else ""
-        raise ValueError(
+        raise InputError(
             f"{name} must be [sources, targets], but has the shape {list(ends.shape)}{pairs}"
         )
     if ends.dtype == bool:
-        raise ValueError(f"{name} holds true and false, but must hold the numbers of nodes")
+        raise InputError(f"{name} holds true and false, but must hold the numbers of nodes")
     ends = cast(name, ends, "int64")
     if ends.view(np.uint64).max() >= nodes:  # Seen as unsigned, a negative index is huge.
         place = _first(name, ends, (ends < 0) | (ends >= nodes))
-        raise ValueError(f"{place}, but the graph has {nodes} node{'s' * (nodes != 1)}")
+        raise InputError(f"{place}, but the graph has {nodes} node{'s' * (nodes != 1)}")
     return ends
 
 
@@ -184,7 +184,7 @@ def _conform(name: str, value: Any, spec: TensorSpec, sizes: dict[str, int]) -> 
     array = as_numbers(name, value)
     if array.shape != shape:
         if not ((array.size == 0 and 0 in shape) or (*array.shape, 1) == shape):
-            raise ValueError(
+            raise InputError(
                 f"{name} has the shape {list(array.shape)}, but the model takes "
                 f"[{', '.join(map(str, spec.shape))}], which here is {list(shape)}"
             )
@@ -206,26 +206,26 @@ def _is_sparse(value: Any) -> bool:
 
 def as_numbers(name: str, value: Any) -> NDArray:
     if value is None:
-        raise ValueError(f"{name} is missing")
+        raise InputError(f"{name} is missing")
     if _is_sparse(value):
-        raise ValueError(f"{name} is a sparse matrix, but must be a dense array")
+        raise InputError(f"{name} is a sparse matrix, but must be a dense array")
     if hasattr(value, "is_floating_point"):
         value = from_tensor(value)
     if isinstance(value, np.ndarray) and hasattr(value, "mask") and np.ma.is_masked(value):
         place = "".join(f"[{at}]" for at in np.argwhere(np.ma.getmaskarray(value))[0])
-        raise ValueError(f"{name}{place} is masked, but every value is needed")
+        raise InputError(f"{name}{place} is masked, but every value is needed")
     if isinstance(value, np.ndarray) and value.dtype == object and value.ndim:
         value = list(value)  # pandas holds a matrix as an array of arrays.
     try:
         array = np.asarray(value)
     except (TypeError, RuntimeError) as error:  # As from a list of tensors that need gradients.
-        raise ValueError(f"{name} cannot be read as an array: {error}") from None
+        raise InputError(f"{name} cannot be read as an array: {error}") from None
     except ValueError:
         lengths = [len(row) if hasattr(row, "__len__") else 1 for row in value]
         odd = next((at for at, length in enumerate(lengths) if length != lengths[0]), None)
         if odd is None:
-            raise ValueError(f"{name} is not a rectangular array of numbers") from None
-        raise ValueError(
+            raise InputError(f"{name} is not a rectangular array of numbers") from None
+        raise InputError(
             f"{name}[{odd}] has {lengths[odd]} values, but {name}[0] has {lengths[0]}"
         ) from None
     if array.dtype.kind in "biuf":
@@ -233,7 +233,7 @@ def as_numbers(name: str, value: Any) -> NDArray:
     cells = np.asarray(value, dtype=object)
     odd = np.vectorize(lambda cell: not isinstance(cell, int | float | np.number), "?")(cells)
     if odd.any():
-        raise ValueError(f"{_first(name, cells, odd)}, which is not a number")
+        raise InputError(f"{_first(name, cells, odd)}, which is not a number")
     return np.clip(cells, -1e300, 1e300).astype(np.float64)
 
 
@@ -245,11 +245,11 @@ def cast(name: str, array: NDArray, dtype: str) -> NDArray:
             converted = array.astype(dtype)
     if converted.dtype.kind == "f":
         if not is_finite(converted):
-            raise ValueError(
+            raise InputError(
                 f"{_first(name, array, ~np.isfinite(converted))}, not a finite {dtype}"
             )
     elif converted is not array and (converted != array).any():
-        raise ValueError(f"{_first(name, array, converted != array)}, not a whole number ({dtype})")
+        raise InputError(f"{_first(name, array, converted != array)}, not a whole number ({dtype})")
     return converted
 
 

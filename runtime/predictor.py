@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from typing import Any, TypeVar
 
-from ..graphs import Batch, Graph
+from ..graphs import Batch, Graph, InputError
 from ..graphs.conversion import as_graph, is_one_graph
 from ..graphs.quick import quick_check
 from ..graphs.schema import EDGES, Arrays
@@ -43,7 +43,7 @@ class Predictor:
         self.schema = self.model.metadata.schema
         if foreign := self.schema.foreign_inputs():
             receipts = self.model.metadata.task == "field_extraction"
-            raise ValueError(
+            raise InputError(
                 f"{self.model.path} reads receipts, not graphs: use extract, or Extractor"
                 if receipts
                 else f"{self.model.path} takes {', '.join(foreign)}, which a graph does "

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..graphs import Batch
+from ..graphs import Batch, InputError
 from ..graphs.schema import GRAPHS, Arrays
 from .metadata import Metadata
 
@@ -44,7 +44,7 @@ class Interpreter:
         if self.kind is not None:
             return [self.main, "embeddings"] if embeddings else [self.main]
         if embeddings:
-            raise ValueError("only a model trained by gnnserve gives embeddings")
+            raise InputError("only a model trained by gnnserve gives embeddings")
         return list(self._outputs)
 
     def results(self, batch: Batch, outputs: Arrays) -> list[Result]:
@@ -52,7 +52,7 @@ class Interpreter:
             return [Result(None, None, None, None, arrays) for arrays in batch.split(outputs)]
         main = outputs[self.main]
         if not np.isfinite(main).all():
-            raise ValueError("the model's output overflows: some feature is far too large")
+            raise InputError("the model's output overflows: some feature is far too large")
         columns: dict[str, Any] = {} if self.kind == "value" else {"scores": main}
         if self.kind == "class":
             columns["prediction"] = self.classes[main.argmax(axis=1)]
