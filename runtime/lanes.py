@@ -7,11 +7,10 @@ each other's Python. A thread with a batch of its own does neither.
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from functools import cached_property
 from typing import TypeVar
 
-from . import native
+from ..base.errors import InputError, ModelError
 from .model import Model
 
 T = TypeVar("T")
@@ -53,11 +52,9 @@ class Lanes:
     def _single(self) -> Model | None:
         """A second session, unless the file is large, or is no longer the one that was loaded."""
         model = self._model
-        same = native.chosen_kernels() == model.kernels
         try:
             if model.stamp[0] <= _MOST_BYTES:
-                with nullcontext() if same else native.forcing_kernels(model.kernels):
-                    single = Model(model.path, "cpu", 1)
+                single = Model(model.path, "cpu", 1, model.kernels)
                 return single if single.stamp == model.stamp else None
-        except ValueError:
+        except (InputError, ModelError):
             return None

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from ..base.errors import ModelError
 from ..graphs import Schema
 
 KEY = "gnnserve"
@@ -30,13 +31,13 @@ class Metadata:
     @classmethod
     def read(cls, properties: Mapping[str, str]) -> Self:
         if KEY not in properties:
-            raise ValueError("an ONNX model, but not one that gnnserve exported")
+            raise ModelError("an ONNX model, but not one that gnnserve exported")
         try:
             record = json.loads(properties[KEY])
             if record["format_version"] > FORMAT_VERSION:
                 raise NotImplementedError(record["format_version"])
             return cls(**record | {"schema": Schema.from_json(record["schema"])})
         except NotImplementedError as version:
-            raise ValueError(f"model format {version} needs a newer gnnserve") from None
+            raise ModelError(f"model format {version} needs a newer gnnserve") from None
         except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise ValueError(f"its gnnserve metadata is damaged ({error!r})") from None
+            raise ModelError(f"its gnnserve metadata is damaged ({error!r})") from None

@@ -8,7 +8,7 @@ from typing import Any, Literal, cast
 
 from numpy.typing import NDArray
 
-from ..graphs import TooLargeError
+from ..base.errors import ModelError, TooLargeError
 from ..graphs.schema import Arrays
 from . import cuda, native
 from .metadata import Metadata
@@ -19,18 +19,22 @@ class Model:
     """The one owner of a session. It may be run from several threads at once."""
 
     def __init__(
-        self, path: str | os.PathLike[str], device: Device = "auto", threads: int | None = None
+        self,
+        path: str | os.PathLike[str],
+        device: Device = "auto",
+        threads: int | None = None,
+        kernels: str | None = None,
     ) -> None:
         self.path, self.threads = Path(path), threads
-        self._session = open_session(path, device, threads)
+        self._session = open_session(path, device, threads, kernels)
         about = self.path.stat()
         self.stamp = about.st_size, about.st_mtime_ns, about.st_ino
         try:
             self.metadata = Metadata.read(self._session.get_modelmeta().custom_metadata_map)
-        except ValueError as error:
-            raise ValueError(f"{path}: {error}") from None
+        except ModelError as error:
+            raise ModelError(f"{path}: {error}") from None
         self.device: Literal["cpu", "cuda"] = device_of(self._session)
-        self.kernels = native.chosen_kernels() if self.device == "cpu" else native.OFF
+        self.kernels = native.chosen_kernels(kernels) if self.device == "cpu" else native.OFF
         # The most nodes, edges or characters that one run may have.
         self.most_rows = 2**31 - 2
         if self.device == "cuda":

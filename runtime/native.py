@@ -9,9 +9,12 @@ from functools import cache
 from importlib.util import find_spec
 from itertools import count, takewhile
 
+from ..base.errors import InputError
+
 log = logging.getLogger(__name__)
 
 SWITCH = "GNNSERVE_KERNELS"
+SESSION_ENTRY = "gnnserve.kernels"  # The library reads this setting of a session before `SWITCH`.
 OFF = "off"
 INSTRUCTION_SETS = ("avx512", "avx2", "portable")
 
@@ -32,17 +35,22 @@ def kernel_ops() -> tuple[str, ...]:
     return _names("gnnserve_op")
 
 
-def chosen_kernels() -> str:
-    """The instruction set that a new CPU session runs its kernels with, or "off"."""
-    wanted, usable = os.environ.get(SWITCH, ""), usable_instruction_sets()
+def chosen_kernels(wanted: str | None = None) -> str:
+    """Return the instruction set that a new CPU session runs its kernels with, or "off".
+
+    That is `wanted` if given, or else what GNNSERVE_KERNELS says, or else the fastest one.
+    """
+    source = "kernels" if wanted else SWITCH
+    wanted = wanted or os.environ.get(SWITCH, "")
+    usable = usable_instruction_sets()
     if not wanted:
         return usable[0] if usable else _do_without()
-    if wanted != OFF and wanted not in INSTRUCTION_SETS:
-        raise ValueError(f"{SWITCH} is {wanted!r}, not one of {OFF}, {', '.join(INSTRUCTION_SETS)}")
-    if wanted != OFF and wanted not in usable:
-        reason = "this processor lacks it" if usable else "the kernel library is not installed"
-        raise ValueError(f"{SWITCH} is {wanted}, but {reason}")
-    return wanted
+    if wanted == OFF or wanted in usable:
+        return wanted
+    if wanted not in INSTRUCTION_SETS:
+        raise InputError(f"{source} is {wanted!r}, not one of {OFF}, {', '.join(INSTRUCTION_SETS)}")
+    reason = "this processor lacks it" if usable else "the kernel library is not installed"
+    raise InputError(f"{source} is {wanted}, but {reason}")
 
 
 @contextmanager

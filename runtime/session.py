@@ -12,6 +12,7 @@ from typing import Any, Literal, get_args
 import onnxruntime
 from onnxruntime import InferenceSession
 
+from ..base.errors import InputError, ModelError
 from . import cuda, native
 
 log = logging.getLogger(__name__)
@@ -23,40 +24,44 @@ _FATAL_ONLY = 4  # Errors reach the caller as exceptions, and need not be logged
 
 
 def open_session(
-    path: str | os.PathLike[str], device: Device = "auto", threads: int | None = None
+    path: str | os.PathLike[str],
+    device: Device = "auto",
+    threads: int | None = None,
+    kernels: str | None = None,
 ) -> InferenceSession:
-    """A session for the model at `path`. On the CPU it runs our kernels.
+    """Open a session for the model at `path`. On the CPU it runs our kernels.
 
     "cuda" never falls back to the CPU. "auto" takes CUDA if it works, and logs what it chose.
-    `threads` defaults to one for each core.
+    `threads` defaults to one for each core. `kernels` is "off" or an instruction set, and
+    defaults to GNNSERVE_KERNELS or else the fastest set that this processor has.
     """
     if device not in get_args(Device):
-        raise ValueError(f"device must be auto, cpu or cuda, but is {device!r}")
+        raise InputError(f"device must be auto, cpu or cuda, but is {device!r}")
     if threads is not None and not (
         isinstance(threads, Integral) and 1 <= int(threads) <= MAX_THREADS
     ):
-        raise ValueError(f"threads must be from 1 to {MAX_THREADS}, but is {threads!r}")
+        raise InputError(f"threads must be from 1 to {MAX_THREADS}, but is {threads!r}")
     path = Path(path)
     if not path.is_file():
-        raise ValueError(
+        raise InputError(
             f"{path}: {'a folder, not a model file' if path.exists() else 'no such file'}"
         )
     if device == "cpu":
-        return _open_on_cpu(path, threads)
+        return _open_on_cpu(path, threads, kernels)
     obstacle = cuda.obstacle()
     if obstacle is None:
         try:
             session = _open_on_cuda(path, threads)
-        except ValueError as error:
-            _open_on_cpu(path, 1)  # If the file is at fault, this says so.
+        except ModelError as error:
+            _open_on_cpu(path, 1, kernels)  # If the file is at fault, this says so.
             obstacle = str(error)
         else:
             log.info("device: cuda")
             return session
     if device == "cuda":
-        raise ValueError(f"cannot use CUDA: {obstacle}")
-    session = _open_on_cpu(path, threads)
-    log.info("device: cpu, kernels: %s (not CUDA: %s)", native.chosen_kernels(), obstacle)
+        raise ModelError(f"cannot use CUDA: {obstacle}")
+    session = _open_on_cpu(path, threads, kernels)
+    log.info("device: cpu, kernels: %s (not CUDA: %s)", native.chosen_kernels(kernels), obstacle)
     return session
 
 
@@ -71,21 +76,23 @@ def explain(error: Exception) -> str:
     return " ".join(text.split())
 
 
-def _open_on_cpu(path: Path, threads: int | None) -> InferenceSession:
+def _open_on_cpu(path: Path, threads: int | None, kernels: str | None) -> InferenceSession:
     options = _options(threads)
-    if native.chosen_kernels() != native.OFF:
+    kernels = native.chosen_kernels(kernels)
+    if kernels != native.OFF:
+        options.add_session_config_entry(native.SESSION_ENTRY, kernels)
         options.register_custom_ops_library(native.library_path())
     try:
         return InferenceSession(path, options, ["CPUExecutionProvider"], enable_fallback=False)
     except Exception as error:  # onnxruntime's errors share no narrower class.
         if op := _op_without_body(error):
             reason = "is switched off" if native.library_path() else "is not installed"
-            reason = reason if native.chosen_kernels() == native.OFF else "is too old to have it"
-            raise ValueError(
+            reason = reason if kernels == native.OFF else "is too old to have it"
+            raise ModelError(
                 f"{path}: {op} has no standard-op body at this file's opset, so it needs the "
                 f"kernel library, which {reason}; at opset 18 or later, no op needs it"
             ) from None
-        raise ValueError(
+        raise ModelError(
             f"{path}: not an ONNX model that can be loaded ({explain(error)})"
         ) from None
 
@@ -99,12 +106,12 @@ def _open_on_cuda(path: Path, threads: int | None) -> InferenceSession:
         session = InferenceSession(path, _options(threads), providers, enable_fallback=False)
     except Exception as error:
         if op := _op_without_body(error):
-            raise ValueError(
+            raise ModelError(
                 f"{op} has no standard-op body, and its kernel is for the CPU"
             ) from None
-        raise ValueError(f"{explain(error)}{_LIBRARIES}") from None
+        raise ModelError(f"{explain(error)}{_LIBRARIES}") from None
     if device_of(session) != "cuda":
-        raise ValueError(f"onnxruntime could not start its CUDA provider{_LIBRARIES}")
+        raise ModelError(f"onnxruntime could not start its CUDA provider{_LIBRARIES}")
     return session
 
 

@@ -35,10 +35,10 @@ def assert_answers_as_before(model, folder):
 
 @versions
 @pytest.mark.parametrize("kernels", ["", native.OFF])
-def test_models(folder, kernels):
-    with native.forcing_kernels(kernels):
-        assert_answers_as_before(folder / "graphs.onnx", folder)
-        extractor = Extractor(folder / "receipts.onnx", "cpu")
+def test_models(folder, kernels, monkeypatch):
+    monkeypatch.setenv(native.SWITCH, kernels)
+    assert_answers_as_before(folder / "graphs.onnx", folder)
+    extractor = Extractor(folder / "receipts.onnx", "cpu")
     document = read_document(folder / "receipt.json")
     version = extractor.model.metadata.details["feature_version"]
     scores = extractor.model.run(encode(layout_for(document, version), version))["output"]

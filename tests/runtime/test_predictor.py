@@ -19,6 +19,7 @@ from gnnserve.graphs import Batch, Graph, TooLargeError
 from gnnserve.graphs.records import Record
 from gnnserve.runtime import Predictor, cuda, memory, native, open_session
 from gnnserve.runtime.jobs.graph_answers import answer_records
+from gnnserve.runtime.model import Model
 
 GOOD = {
     "x": [[1, 3], [-1, 5], [1, 9]],
@@ -211,11 +212,14 @@ def test_files_that_are_no_model_of_ours(trained, tmp_path):
 
 
 @pytest.mark.parametrize("path", single_ops.PATHS)
-def test_the_switch_decides_where_nodes_run(path, trained):
-    with native.forcing_kernels(path):
-        about = Predictor(trained("nodes").model, "cpu").model.describe()
+def test_the_switch_decides_where_nodes_run(path, trained, monkeypatch):
+    monkeypatch.setenv(native.SWITCH, path)
+    by_switch = Predictor(trained("nodes").model, "cpu").model
+    monkeypatch.setenv(native.SWITCH, "portable" if path == "off" else "off")
+    by_argument = Model(trained("nodes").model, "cpu", kernels=path)
     runs_on = "standard ops" if path == "off" else "kernels"
-    assert (about["kernels"], about["ops"]["GatedNodes"]["runs_on"]) == (path, runs_on)
+    for about in (by_switch.describe(), by_argument.describe()):
+        assert (about["kernels"], about["ops"]["GatedNodes"]["runs_on"]) == (path, runs_on)
 
 
 def test_cuda_never_falls_back_silently(trained, caplog, monkeypatch):
