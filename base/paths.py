@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from .errors import InputError
+
 STDIN = Path("-")
 UNFINISHED = ".partial"
 
@@ -24,7 +26,7 @@ def expand(inputs: Iterable[str | Path], suffixes: tuple[str, ...]) -> list[Path
             elif not (matches and "**" in given):
                 found = list(_walk(path, suffixes))
                 if not found:
-                    raise ValueError(f"{path}: the folder holds no {', '.join(suffixes)} files")
+                    raise InputError(f"{path}: the folder holds no {', '.join(suffixes)} files")
                 paths += found
     return paths
 

@@ -13,6 +13,8 @@ import pyarrow.compute
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from .errors import InputError
+
 pc: Any = pyarrow.compute  # Its functions are made at import, where a type checker cannot see.
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
@@ -34,14 +36,14 @@ class Sheet:
             try:
                 self._types = pq.read_schema(path)
             except pa.ArrowException as error:
-                raise ValueError(f"{path}: {error}") from None
+                raise InputError(f"{path}: {error}") from None
             self.names = [name.strip().casefold() for name in self._types.names]
         else:
             self.names = self._find_header(required)
         if missing := [name for name in required if name not in self.names]:
-            raise ValueError(f"{path}: found no header with the column {' and '.join(missing)}")
+            raise InputError(f"{path}: found no header with the column {' and '.join(missing)}")
         if repeated := [n for at, n in enumerate(self.names) if n and n in self.names[:at]]:
-            raise ValueError(f"{path}: two columns are named {repeated[0]}")
+            raise InputError(f"{path}: two columns are named {repeated[0]}")
 
     def key_type(self, name: str) -> pa.DataType:
         """Ids are text, so that 007 stays 007, unless Parquet says that they are integers."""
@@ -107,9 +109,9 @@ class Sheet:
                 for row in reader:
                     yield reader.line_num, row
             except UnicodeDecodeError:
-                raise ValueError(f"{self.path}: not UTF-8 text; save it as CSV UTF-8") from None
+                raise InputError(f"{self.path}: not UTF-8 text; save it as CSV UTF-8") from None
             except (csv.Error, EOFError) as error:
-                raise ValueError(f"{self.path}:{reader.line_num}: {error}") from None
+                raise InputError(f"{self.path}:{reader.line_num}: {error}") from None
 
     def _find_header(self, required: Sequence[str]) -> list[str]:
         """The first row that names the required columns, whatever titles stand above it."""

@@ -3,12 +3,14 @@
 import logging
 import os
 import sys
+import traceback
 
 import typer
 
 from .evaluate import evaluate
 from .export import export
 from .extract import extract
+from .failures import describe_failure
 from .inspect import inspect
 from .messages import NOTHING_DONE, say
 from .predict import predict
@@ -25,35 +27,39 @@ app = typer.Typer(
 for command in (extract, predict, serve, inspect, train, evaluate, export):
     app.command()(command)
 
-_EXTRAS = {
-    "train": (
-        *("torch", "torch_geometric", "onnx", "onnx_ir", "onnxscript", "safetensors"),
-        *("matplotlib", "faker", "fast_tsp", "platformdirs", "rapidfuzz", "scipy", "skimage"),
-    ),
-    "ray": ("ray",),
-}
 
+class _MessageHandler(logging.Handler):
+    """Prints each log record as one line of standard error."""
 
-class _Messages(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(record.getMessage())
+        if record.exc_info and _is_debugging():
+            traceback.print_exception(*record.exc_info)
 
 
 def main() -> None:
+    """Run the command in `sys.argv`. A failure prints one line and exits with status 2."""
     log = logging.getLogger("gnnserve")
-    log.addHandler(_Messages())
-    log.setLevel(logging.INFO)
+    log.addHandler(_MessageHandler())
+    log.setLevel(logging.DEBUG if _is_debugging() else logging.INFO)
     log.propagate = False
     try:
         app()
-    except ModuleNotFoundError as error:
-        extra = next((extra for extra, modules in _EXTRAS.items() if error.name in modules), None)
-        if extra is None:
-            raise
-        say(f'error: this needs {error.name}; in the gnnserve checkout: pip install ".[{extra}]"')
-    except ValueError as error:
-        say(f"error: {error}")
-    except OSError as error:
-        place = f"{os.fsdecode(error.filename)}: " if error.filename else ""
-        say(f"error: {place}{error.strerror or error}")
-    sys.exit(NOTHING_DONE)
+    except Exception as error:
+        if _is_debugging():
+            _print_traceback(error)
+        say(describe_failure(error))
+        sys.exit(NOTHING_DONE)
+
+
+def _is_debugging() -> bool:
+    return os.environ.get("GNNSERVE_DEBUG", "0") not in ("", "0")
+
+
+def _print_traceback(error: Exception) -> None:
+    """Print the traceback of `error` and of its causes, even those that `from None` hid."""
+    cause: BaseException | None = error
+    while cause is not None:
+        cause.__suppress_context__ = False
+        cause = cause.__context__
+    traceback.print_exception(error)

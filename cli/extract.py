@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from ..base.errors import InputError
 from .options import Device, Out, Resume, Threads
 from .progress import watching
 
@@ -37,7 +38,7 @@ def extract(
     from ..runtime.jobs.formats import suffix_of
 
     if resume and out is None:
-        raise ValueError("--resume needs --out")
+        raise InputError("--resume needs --out")
     job = ReceiptJob(Extractor(model, device, threads, date_order=date_order), inputs, draw)
     output, journal = job.output(suffix_of(out)), None
     if out is not None:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from ..base.errors import InputError
 from .options import Device, ModelFile, Out, Resume, Threads
 from .progress import watching
 
@@ -41,13 +42,13 @@ def predict(
 
     tables = [path for path in (nodes, edges, pairs) if path]
     if bool(inputs) == bool(tables) or (tables and not (nodes and edges)):
-        raise ValueError("give either graph files, or both --nodes and --edges")
+        raise InputError("give either graph files, or both --nodes and --edges")
     if out is None and (resume or ray):
-        raise ValueError(f"{'--resume' if resume else '--ray'} needs --out")
+        raise InputError(f"{'--resume' if resume else '--ray'} needs --out")
     job = GraphJob(expand(inputs or (), GRAPH_SUFFIXES), tables, suffix_of(out), embeddings)
     predictor = Predictor(model, "cpu" if ray else device, threads)
     if tables and not pairs and predictor.interpreter.level == "pairs":
-        raise ValueError(f"{model} is a link model: give the pairs to score as --pairs")
+        raise InputError(f"{model} is a link model: give the pairs to score as --pairs")
     output, records = job.output(predictor), job.records(predictor.schema)
     journal = out and Journal(out, model, job.paths, {"embeddings": embeddings, "ray": bool(ray)})
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import typer
 
+from ..base.errors import InputError, ModelError
 from .messages import NOTHING_DONE, SOME_FAILED, say
 
 _MOST_MESSAGES = 20
@@ -71,9 +72,9 @@ def watching(share: Callable[[], float | None], out: Path | None) -> Iterator[Wa
     except OSError as error:
         if error.filename and not (out and str(error.filename).startswith(str(out))):
             raise
-        raise ValueError(f"{out or 'standard output'}: {error.strerror or error}{again}") from None
+        raise ModelError(f"{out or 'standard output'}: {error.strerror or error}{again}") from None
     if not watcher.done:
-        raise ValueError("the input holds nothing to answer")
+        raise InputError("the input holds nothing to answer")
     say(f"{watcher.done - watcher.failed:,} done, {watcher.failed:,} failed")
     if watcher.failed:
         raise typer.Exit(SOME_FAILED if watcher.failed < watcher.done else NOTHING_DONE)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ..base.errors import InputError
 from ..graphs.readers import STDIN, display_name, expand
 from ..runtime.jobs.formats import JsonLines
 from .extractor import Extractor, Receipt
@@ -40,7 +41,7 @@ class ReceiptJob:
             or str(path) in inputs
         ]
         if not self.paths:
-            raise ValueError(f"found nothing to read but answers, or drawings (NAME{_DRAWN})")
+            raise InputError(f"found nothing to read but answers, or drawings (NAME{_DRAWN})")
         if drawings is not None:
             drawings.mkdir(parents=True, exist_ok=True)
             self._root = os.path.commonpath([path.parent.resolve() for path in self.paths])

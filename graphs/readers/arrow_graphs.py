@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ...base.errors import InputError
 from ...base.paths import display_name
 from ..graph import KEYS
 from ..records import Record
@@ -22,7 +23,7 @@ def read_parquet(path: Path, row_groups: Sequence[int] | None = None) -> Iterato
     with pq.ParquetFile(path, buffer_size=_BATCH_BYTES, pre_buffer=False) as file:
         columns = [name for name in file.schema_arrow.names if name.lower() in KEYS]
         if "edge_index" not in map(str.lower, columns):
-            raise ValueError("it has no edge_index column; give tables as --nodes and --edges")
+            raise InputError("it has no edge_index column; give tables as --nodes and --edges")
         groups = [file.metadata.row_group(at) for at in range(file.num_row_groups)]
         for at in range(len(groups)) if row_groups is None else row_groups:
             row = 1 + sum(group.num_rows for group in groups[:at])

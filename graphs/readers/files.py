@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ...base.errors import InputError
 from ...base.paths import STDIN, display_name
 from ..graph import KEYS
 from ..records import Record
@@ -86,7 +87,7 @@ class GraphFiles:
                 hint = (
                     "give tables as --nodes and --edges" if name.endswith((".csv", ".tsv")) else ""
                 )
-                raise ValueError(hint or f"the name must end in one of {', '.join(GRAPH_SUFFIXES)}")
+                raise InputError(hint or f"the name must end in one of {', '.join(GRAPH_SUFFIXES)}")
             if name.endswith(".parquet"):
                 yield from self._read_parquet(piece)
             elif name.endswith(".npz"):
@@ -139,7 +140,7 @@ def _read_npz(path: Path) -> Record:
     """One graph, with an array for each key. Arrays of objects, which are pickles, are refused."""
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > MAX_NPZ_BYTES:
-            raise ValueError(f"its arrays are past the limit of {MAX_NPZ_BYTES >> 30} GB")
+            raise InputError(f"its arrays are past the limit of {MAX_NPZ_BYTES >> 30} GB")
     with np.load(path, allow_pickle=False) as arrays:
         record = {key: arrays[key] for key in KEYS if key in arrays}
     return Record.of(

@@ -4,6 +4,7 @@ import codecs
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ...base.errors import InputError
 from ...base.json_text import parse_json
 from ..conversion import from_node_link
 from ..records import Record
@@ -18,7 +19,7 @@ def read_json_lines(
 ) -> Iterator[Record]:
     for number, line in enumerate(iter(lambda: readline(MAX_BYTES), b""), first_line):
         if len(line) == MAX_BYTES:
-            raise ValueError(f"line {number} is {_TOO_LONG}")
+            raise InputError(f"line {number} is {_TOO_LONG}")
         if line.removeprefix(codecs.BOM_UTF8).strip():
             try:
                 yield _record(f"{name}:{number}", parse_json(line), schema)
@@ -30,12 +31,12 @@ def read_json(read: Callable[[int], bytes], name: str, schema: Schema | None) ->
     """A graph, a list of graphs, or `{"graphs": [...]}`. A graph's place is its number, from 1."""
     data = read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
-        raise ValueError(f"the file is {_TOO_LONG}")
+        raise InputError(f"the file is {_TOO_LONG}")
     try:
         value = parse_json(data)
     except ValueError as error:
         lines = "after document" in str(error)
-        raise ValueError(f"{error}{'; name JSON Lines .jsonl' if lines else ''}") from None
+        raise InputError(f"{error}{'; name JSON Lines .jsonl' if lines else ''}") from None
     if isinstance(value, dict):
         value = value.get("graphs", [value])
     for number, item in enumerate(value if isinstance(value, list) else [value], 1):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ...base.errors import InputError
 from ...base.sheets import Sheet, pc
 from ..graph import MASKS
 from ..schema import Schema
@@ -33,7 +34,7 @@ class TableRows:
         self.arrays = {name: [name] for name in (*MASKS, *_EDGE_EXTRAS) if name in names}
         if schema is None:
             if not self.labelled and (meant := {"label", "class"}.intersection(others)):
-                raise ValueError(f"{path}: {min(meant)} would be read as a feature; labels go in y")
+                raise InputError(f"{path}: {min(meant)} would be read as a feature; labels go in y")
             self.arrays |= {features: others} if features and others else {}
             return
         if "weight" in others and "edge_weight" in schema.inputs.keys() - self.arrays.keys():
@@ -42,9 +43,9 @@ class TableRows:
             spec = schema.inputs[str(features)]
             wanted = [name.casefold() for name in spec.columns or others]
             if missing := [name for name in wanted if name not in names]:
-                raise ValueError(f"{path}: the model needs the column {', '.join(missing)}")
+                raise InputError(f"{path}: the model needs the column {', '.join(missing)}")
             if len(wanted) != (width := spec.shape[1] if len(spec.shape) > 1 else 1):
-                raise ValueError(
+                raise InputError(
                     f"{path}: the model takes {width} feature columns, but the table has "
                     f"{len(wanted)}: {', '.join(wanted) or 'none'}"
                 )
@@ -82,7 +83,7 @@ class TableRows:
         try:
             values = self.sheet.numbers(column)
         except pa.ArrowException:
-            raise ValueError(
+            raise InputError(
                 f"{self.sheet.path}: {name} holds {column.type}, not numbers"
             ) from None
         for at in np.flatnonzero(~np.isfinite(values)).tolist():

@@ -13,6 +13,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from ...base.errors import InputError, ModelError
 from ...base.json_text import parse_json
 from ...base.paths import display_name
 from ...base.sheets import pc
@@ -49,7 +50,7 @@ class Tables:
             "edges": TableRows(edges, ends, "edge_attr", schema),
         } | ({"pairs": TableRows(pairs, ends, None, schema)} if pairs else {})
         if len({"graph" in table.sheet.names for table in self._tables.values()}) > 1:
-            raise ValueError(f"{nodes}, {edges}: either all tables have a graph column, or none")
+            raise InputError(f"{nodes}, {edges}: either all tables have a graph column, or none")
         self._part, self._share = part, 0.0
         sheet = self._tables["nodes"].sheet
         self.node_type = sheet.key_type("id")
@@ -70,7 +71,7 @@ class Tables:
                     self._share = (number + 1) / count
                     yield self._record({name: rows.take(number) for name, rows in cursors.items()})
             except duckdb.Error as error:
-                raise ValueError(f"the tables could not be grouped in {folder}: {error}") from None
+                raise ModelError(f"the tables could not be grouped in {folder}: {error}") from None
 
     def _load(self, database: Any) -> int:
         database.execute("SET enable_progress_bar = false")

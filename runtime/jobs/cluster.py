@@ -15,6 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from ...base.errors import InputError, ModelError
 from ...graphs.readers import STDIN
 from ..predictor import Predictor
 from ..session import Device
@@ -66,9 +67,9 @@ class ClusterJob:
         self, job: GraphJob, model: Path, device: Device, threads: int | None, journal: Journal
     ) -> None:
         if STDIN in job.paths:
-            raise ValueError("--ray cannot read standard input")
+            raise InputError("--ray cannot read standard input")
         if journal.out.exists():
-            raise ValueError(f"{journal.out} exists; with --ray it becomes a new folder of shards")
+            raise InputError(f"{journal.out} exists; with --ray it becomes a new folder of shards")
         self._model, self._threads, self._journal = model, threads or 1, journal
         self._device: Device = device
         self._jobs, self._finished = job.split(_TABLE_PARTS), set()
@@ -104,10 +105,10 @@ class ClusterJob:
             resources = ray.cluster_resources()
             gpus = 0 if self._device == "cpu" else int(resources.get("GPU", 0))
             if self._device == "cuda" and not gpus:
-                raise ValueError("cannot use CUDA: the Ray cluster has no GPU")
+                raise ModelError("cannot use CUDA: the Ray cluster has no GPU")
             actors = min(gpus or int(resources.get("CPU", 0)) // self._threads, len(items))
             if not actors:
-                raise ValueError(f"the Ray cluster has fewer than {self._threads} CPUs")
+                raise ModelError(f"the Ray cluster has fewer than {self._threads} CPUs")
             device = "cuda" if gpus else "cpu"
             log.info("Ray actors: %d, on %s", actors, device)
             model = self._model.read_bytes()
@@ -124,7 +125,7 @@ class ClusterJob:
                 yield from (int(row["number"]) for row in pieces.iter_rows())
             except ray.exceptions.RayError as error:
                 cause = str(error).strip().splitlines()[-1]
-                raise ValueError(f"the Ray job failed, and can be resumed: {cause}") from None
+                raise ModelError(f"the Ray job failed, and can be resumed: {cause}") from None
 
 
 @contextmanager
@@ -147,7 +148,7 @@ def _connected(address: str) -> Iterator[Any]:
         try:
             ray.init(address, **options)
         except (ConnectionError, RuntimeError) as error:
-            raise ValueError(f"cannot reach Ray at {address}: {error}") from None
+            raise ModelError(f"cannot reach Ray at {address}: {error}") from None
         try:
             yield ray
         finally:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
+from ...base.errors import InputError
 from ...base.json_text import to_json
 
 SUFFIXES = (".jsonl", ".ndjson", ".parquet", ".csv")
@@ -34,5 +35,5 @@ def suffix_of(out: Path | None) -> str:
     """Which format a name asks for. Standard output gets JSON Lines."""
     suffix = ".jsonl" if out is None else out.suffix.lower()
     if suffix not in SUFFIXES:
-        raise ValueError(f"{out}: the output's name must end in .jsonl, .parquet or .csv")
+        raise InputError(f"{out}: the output's name must end in .jsonl, .parquet or .csv")
     return ".jsonl" if suffix == ".ndjson" else suffix

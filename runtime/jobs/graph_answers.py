@@ -6,6 +6,7 @@ from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
+from ...base.errors import InputError
 from ...graphs.records import Record
 from ...graphs.schema import EDGES, Arrays
 from ..predictor import Predictor, rows_of
@@ -75,7 +76,7 @@ def _checked_chunks(predictor: Predictor, records: Iterable[Record]) -> Iterator
         chunk.append(answer := GraphAnswer(record, level=predictor.interpreter.level))
         try:
             if record.graph is None:
-                raise ValueError(record.error)
+                raise InputError(record.error)
             answer.arrays = predictor.check(record.graph)
         except ValueError as error:
             answer.fail(error)

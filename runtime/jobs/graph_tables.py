@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from ...base.errors import InputError
 from ...base.sheets import pc
 from ...graphs import TensorSpec
 from ...graphs.schema import EDGES, GRAPHS, NODES, PAIRS
@@ -122,12 +123,12 @@ class FlatRows:
         self._level = self._columns[0].level
         for column in self._columns:
             if column.level != self._level:
-                raise ValueError(
+                raise InputError(
                     f"{self._columns[0].name} is for {self._level} and {column.name} for "
                     f"{column.level}, so they cannot share the rows of one table"
                 )
             if spread and pa.types.is_list(getattr(column.entry, "value_type", pa.null())):
-                raise ValueError(f"{column.name} has too many axes for CSV: use .parquet or .jsonl")
+                raise InputError(f"{column.name} has too many axes for CSV: use .parquet or .jsonl")
 
     def __call__(self, answers: Sequence[GraphAnswer]) -> pa.Table:
         good = [answer for answer in answers if answer.result]

@@ -12,6 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from ...base.atomic import write_atomically
+from ...base.errors import InputError
 from ...base.paths import STDIN, UNFINISHED
 
 FORMAT_VERSION = 1
@@ -32,9 +33,9 @@ class Journal:
         self, out: Path, model: Path, inputs: Sequence[Path], options: Mapping[str, Any]
     ) -> None:
         if not out.parent.is_dir():
-            raise ValueError(f"{out.parent}: no such folder")
+            raise InputError(f"{out.parent}: no such folder")
         if out.exists() and any(path.exists() and out.samefile(path) for path in (model, *inputs)):
-            raise ValueError(f"{out} is an input of this job, so it will not be overwritten")
+            raise InputError(f"{out} is an input of this job, so it will not be overwritten")
         self.out, self.folder = out, out.with_name(out.name + UNFINISHED)
         self.tally, self._repeatable = Tally(), STDIN not in inputs
         self._identity = {
@@ -47,12 +48,12 @@ class Journal:
     def open(self, resume: bool) -> Iterator[None]:
         """Start the job or take it up, and hold off any second process."""
         if resume and not self._repeatable:
-            raise ValueError("a job that reads standard input cannot be resumed")
+            raise InputError("a job that reads standard input cannot be resumed")
         self.folder.mkdir(exist_ok=True)
         try:
             lock = FileLock(self.folder / ".lock", timeout=0).acquire()
         except Timeout:
-            raise ValueError(f"another process is writing {self.out}") from None
+            raise InputError(f"another process is writing {self.out}") from None
         try:
             with lock:
                 if (self.folder / _STATE).exists() and self._repeatable:
@@ -77,7 +78,7 @@ class Journal:
     def _take_up(self, resume: bool) -> None:
         afresh = f"to start again, delete {self.folder}"
         if not resume:
-            raise ValueError(f"{self.out} has an unfinished job: add --resume, or {afresh}")
+            raise InputError(f"{self.out} has an unfinished job: add --resume, or {afresh}")
         try:
             state = json.loads((self.folder / _STATE).read_bytes())
             if state["format_version"] > FORMAT_VERSION:
@@ -85,11 +86,11 @@ class Journal:
             changed = [what for what, value in self._identity.items() if state[what] != value]
             self.tally = Tally(state["done"], state["failed"], state["size"])
         except NotImplementedError:
-            raise ValueError(f"{self.folder} was written by a newer gnnserve") from None
+            raise InputError(f"{self.folder} was written by a newer gnnserve") from None
         except (ValueError, KeyError, TypeError):
-            raise ValueError(f"cannot resume, as {self.folder} is damaged: {afresh}") from None
+            raise InputError(f"cannot resume, as {self.folder} is damaged: {afresh}") from None
         if changed:
-            raise ValueError(f"cannot resume, as the {changed[0]} has changed: {afresh}")
+            raise InputError(f"cannot resume, as the {changed[0]} has changed: {afresh}")
 
 
 def _stamp(path: Path) -> tuple[Any, ...]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from ...base.errors import InputError
 from ...graphs.readers.arrow_graphs import read_rows
 from ..predictor import Predictor
 from ..session import Device
@@ -32,7 +33,7 @@ class PredictBatch:
 
     def __call__(self, batch: Any) -> pa.Table:
         if not isinstance(batch, pa.Table) or not {"id", "edge_index"} <= {*batch.column_names}:
-            raise ValueError('pass batch_format="pyarrow", and rows with id, x and edge_index')
+            raise InputError('pass batch_format="pyarrow", and rows with id, x and edge_index')
         chunks = answer_records(self._predictor, read_rows(batch, "row", 1), self._embeddings)
         table = self._to_table([answer for chunk in chunks for answer in chunk])
         return table.drop_columns(WHOLE_ID).set_column(0, "id", batch["id"])

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from ...base.errors import InputError
 from .formats import Answer, JsonLines
 
 if TYPE_CHECKING:
@@ -42,12 +43,12 @@ def _write_to_file(
 ) -> None:
     """The journal only ever counts results that are on disk, and resuming cuts off the rest."""
     if journal.out.is_dir():
-        raise ValueError(f"{journal.out} is a folder")
+        raise InputError(f"{journal.out} is a folder")
     with journal.open(resume):
         tally, path = journal.tally, journal.folder / "results"
         with path.open("ab") as file:
             if file.tell() < tally.size:
-                raise ValueError(f"cannot resume, as {path} was cut short: delete {journal.folder}")
+                raise InputError(f"cannot resume, as {path} was cut short: delete {journal.folder}")
             file.truncate(tally.size)
             file.seek(0, os.SEEK_END)
             file.write(b"" if tally.size else output.header())
