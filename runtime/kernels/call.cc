@@ -40,9 +40,10 @@ void Indices::check(int64_t limit, int64_t lowest) const {
   if (int64_t(bad) >= 0) return;
   auto* found =
       std::find_if(data, data + size, [&](int64_t i) { return i < lowest || i >= limit; });
-  throw std::invalid_argument(std::string(name) + "[" + std::to_string(found - data) + "] is " +
-                              std::to_string(*found) + ", but must be at least " +
-                              std::to_string(lowest) + " and below " + std::to_string(limit));
+  throw std::invalid_argument("index out of range: " + std::string(name) + "[" +
+                              std::to_string(found - data) + "] is " + std::to_string(*found) +
+                              ", but must be at least " + std::to_string(lowest) + " and below " +
+                              std::to_string(limit));
 }
 
 const void* Call::input(const char* name, std::initializer_list<int64_t> expected, int64_t* shape) {

@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 #include <mutex>
+#include <optional>
 
 #include "call.h"
 
@@ -47,16 +48,39 @@ const std::vector<InstructionSet>& usable_sets() {
   return sets;
 }
 
-const InstructionSet& chosen_set() {
-  const char* wanted = std::getenv("GNNSERVE_KERNELS");
+constexpr const char* kConfigKey = "gnnserve.kernels";
+constexpr const char* kEnvironmentVariable = "GNNSERVE_KERNELS";
+
+// Returns the session's config entry that names an instruction set, if it has one.
+std::optional<std::string> config_entry(const abi::Api* api, const abi::SessionOptions* options) {
+  int present = 0;
+  check(abi::HasSessionConfigEntry(api, options, kConfigKey, &present));
+  if (!present) return std::nullopt;
+  size_t size = 0;  // It counts the final null.
+  check(abi::GetSessionConfigEntry(api, options, kConfigKey, nullptr, &size));
+  std::vector<char> text(size);
+  check(abi::GetSessionConfigEntry(api, options, kConfigKey, text.data(), &size));
+  return text.data();
+}
+
+// Returns the usable set called `name`, or the fastest if `name` is empty.
+const InstructionSet& find_set(const std::string& name, const char* setting) {
   for (const InstructionSet& set : usable_sets()) {
-    if (!wanted || !*wanted || std::strcmp(wanted, set.name) == 0) return set;
+    if (name.empty() || name == set.name) return set;
   }
-  throw std::invalid_argument(std::string("GNNSERVE_KERNELS is ") + wanted +
+  throw std::invalid_argument(std::string(setting) + " is " + name +
                               ", which names no kernels that this processor runs");
 }
 
-// No exception may cross into onnxruntime.
+// Returns the set that the session's options name or, failing that, the environment.
+const InstructionSet& chosen_set(const abi::Api* api, const abi::SessionOptions* options) {
+  if (const auto entry = config_entry(api, options)) return find_set(*entry, kConfigKey);
+  const char* variable = std::getenv(kEnvironmentVariable);
+  return find_set(variable ? variable : "", kEnvironmentVariable);
+}
+
+// Runs `action`, and returns any exception as a status: none may cross into onnxruntime.
+// Only a fault in the inputs is an INVALID_ARGUMENT, so that callers can tell whose fault it was.
 template <typename Action>
 abi::Status* guarded(const abi::Api* api, Action action) {
   try {
@@ -64,8 +88,12 @@ abi::Status* guarded(const abi::Api* api, Action action) {
     return nullptr;
   } catch (const Failure& failure) {
     return failure.status;
-  } catch (const std::exception& error) {
+  } catch (const std::invalid_argument& error) {
     return abi::CreateStatus(api, abi::kInvalidArgument, error.what());
+  } catch (const std::bad_alloc&) {
+    return abi::CreateStatus(api, abi::kFail, "out of memory in a gnnserve kernel");
+  } catch (const std::exception& error) {
+    return abi::CreateStatus(api, abi::kFail, error.what());
   }
 }
 
@@ -127,8 +155,10 @@ GNNSERVE_EXPORT abi::Status* RegisterCustomOps(abi::SessionOptions* options,
   if (!api) {
     return abi::CreateStatus(base->get_api(1), abi::kInvalidArgument, "onnxruntime is too old");
   }
-  return guarded(
-      api, [&] { check(abi::AddCustomOpDomain(api, options, domain_of(api, chosen_set()))); });
+  return guarded(api, [&] {
+    abi::Domain* domain = domain_of(api, chosen_set(api, options));
+    check(abi::AddCustomOpDomain(api, options, domain));
+  });
 }
 
 // These two list names by number, and give null past the end.

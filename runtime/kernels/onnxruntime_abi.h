@@ -11,6 +11,7 @@
 namespace gnnserve::abi {
 
 constexpr uint32_t kVersion = 17;  // The first with KernelContext_ParallelFor.
+constexpr int kFail = 1;
 constexpr int kInvalidArgument = 2;
 constexpr int kFloat = 1;
 constexpr int kInt64 = 7;
@@ -71,6 +72,9 @@ constexpr Slot<90, Status*, const Context*, size_t, const Value**> KernelContext
 constexpr Slot<91, Status*, Context*, size_t, const int64_t*, size_t, Value**>
     KernelContext_GetOutput;
 constexpr Slot<99, void, Shape*> ReleaseTensorTypeAndShapeInfo;
+constexpr Slot<237, Status*, const SessionOptions*, const char*, int*> HasSessionConfigEntry;
+constexpr Slot<238, Status*, const SessionOptions*, const char*, char*, size_t*>
+    GetSessionConfigEntry;
 constexpr Slot<274, Status*, const Context*, void (*)(void*, size_t), size_t, size_t, void*>
     KernelContext_ParallelFor;
 

@@ -28,6 +28,8 @@ SLOT(GetTensorTypeAndShape);
 SLOT(KernelContext_GetInput);
 SLOT(KernelContext_GetOutput);
 SLOT(ReleaseTensorTypeAndShapeInfo);
+SLOT(HasSessionConfigEntry);
+SLOT(GetSessionConfigEntry);
 SLOT(KernelContext_ParallelFor);
 
 MEMBER(version, version);
@@ -51,6 +53,7 @@ MEMBER(GetEndVersion, last_opset);
 
 static_assert(offsetof(OrtApiBase, GetApi) == offsetof(ours::ApiBase, get_api));
 static_assert(ours::kVersion <= ORT_API_VERSION);
+static_assert(ours::kFail == ORT_FAIL);
 static_assert(ours::kInvalidArgument == ORT_INVALID_ARGUMENT);
 static_assert(ours::kFloat == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT);
 static_assert(ours::kInt64 == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64);

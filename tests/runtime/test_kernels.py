@@ -1,6 +1,7 @@
 """Every op on every instruction set, and as its standard-op body. CI also runs these under ASan."""
 
 import numpy as np
+import onnxruntime
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -19,6 +20,21 @@ KERNELS = PATHS[:-1]
 def test_the_library_was_built_and_has_every_op():
     assert "portable" in native.usable_instruction_sets()
     assert sorted(native.kernel_ops()) == sorted(OPS)
+
+
+def test_the_session_chooses_the_instruction_set_before_the_environment(monkeypatch):
+    def register(**entries):
+        options = onnxruntime.SessionOptions()
+        for key, value in entries.items():
+            options.add_session_config_entry(f"gnnserve.{key}", value)
+        options.register_custom_ops_library(single_ops.LIBRARY)
+
+    monkeypatch.setenv("GNNSERVE_KERNELS", "off")
+    register(kernels="portable")
+    with pytest.raises(InvalidArgument, match="GNNSERVE_KERNELS is off"):
+        register()
+    with pytest.raises(InvalidArgument, match=r"gnnserve\.kernels is sse9"):
+        register(kernels="sse9")
 
 
 @ops

@@ -14,6 +14,7 @@ from gnnserve.export import ops as bodies
 from gnnserve.runtime import native
 
 PATHS = [*native.usable_instruction_sets(), native.OFF]
+LIBRARY = os.environ.get("KERNELS_UNDER_TEST", native.library_path())
 
 
 def model_bytes(name):
@@ -37,10 +38,8 @@ def session(name, path, threads):
     options.enable_cpu_mem_arena = False  # An arena would hide an overrun from AddressSanitizer.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if path != native.OFF:
-        with native.forcing_kernels(path):
-            options.register_custom_ops_library(
-                os.environ.get("KERNELS_UNDER_TEST", native.library_path())
-            )
+        options.add_session_config_entry("gnnserve.kernels", path)
+        options.register_custom_ops_library(LIBRARY)
     return onnxruntime.InferenceSession(model_bytes(name), options, ["CPUExecutionProvider"])
 
 
