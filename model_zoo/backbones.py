@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor, nn
 
+from ..base.errors import InputError
 from .diag_gcn import Activation, Attention, DiagGCN, Rescaling
 from .encoders import with_values
 from .gat import GAT
@@ -93,7 +94,7 @@ class DiagBackbone(nn.Module):
     def __init__(self, design: Architecture, node_width: int, out_width: int) -> None:
         super().__init__()
         if design.width % design.heads:
-            raise ValueError(
+            raise InputError(
                 f"the width, {design.width}, must be a multiple of {design.heads} heads"
             )
         self.dropout = design.dropout

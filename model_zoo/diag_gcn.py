@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..base.errors import InputError
 from .neighbours import neighbour_sum, with_self_loops
 from .segments import graph_membership, segment_max, segment_softmax, segment_sum
 
@@ -60,7 +61,7 @@ class DiagGCN(nn.Module):
         super().__init__()
         self.hops = (hops,) if isinstance(hops, int) else tuple(hops)
         if not self.hops or min(self.hops) < 1 or heads % len(self.hops):
-            raise ValueError(
+            raise InputError(
                 f"hops must be 1 or more and share {heads} heads equally, but is {hops}"
             )
         for value, kind in (
@@ -69,7 +70,7 @@ class DiagGCN(nn.Module):
             (activation, Activation),
         ):
             if value not in get_args(kind):
-                raise ValueError(f"expected one of {', '.join(get_args(kind))}, but got {value!r}")
+                raise InputError(f"expected one of {', '.join(get_args(kind))}, but got {value!r}")
         self.heads, self.concat = heads, concat
         self.attention, self.rescaling, self.activation = attention, rescaling, activation
         self.edge_dropout = dropout

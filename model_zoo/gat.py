@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from ..base.errors import InputError
 from .neighbours import neighbour_sum
 from .norms import AGN, NORMS
 from .segments import segment_softmax
@@ -22,7 +23,7 @@ class GAT(nn.Module):
     ) -> None:
         super().__init__()
         if width % heads:
-            raise ValueError(f"the width, {width}, must be a multiple of the {heads} heads")
+            raise InputError(f"the width, {width}, must be a multiple of the {heads} heads")
         self.heads = heads
         self.linear = nn.Linear(width, width, bias=False)
         self.attention = nn.Parameter(

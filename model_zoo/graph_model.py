@@ -6,6 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from ..base.errors import InputError
 from .backbones import Architecture, DiagBackbone, ResidualBackbone
 from .encoders import Columns, FeatureEncoder, Scaling, random_walk_encoding
 from .segments import graph_membership, segment_mean, segment_sum
@@ -96,7 +97,7 @@ class GraphModel(nn.Module):
             return self.head(states), states
         ends = edge_index if self.problem.level == "edges" else pairs
         if ends is None:
-            raise ValueError("a link model needs pairs to score")
+            raise InputError("a link model needs pairs to score")
         first, second = states.index_select(0, ends[0]), states.index_select(0, ends[1])
         # Whether two nodes link depends on how alike they are, which a sum cannot easily tell.
         alike = [first * second] if self.problem.level == "pairs" else []

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from ..base.errors import InputError
 from .operators import operator
 from .segments import graph_membership, segment_mean, segment_sum, size_from
 
@@ -99,7 +100,7 @@ class AGN(nn.Module):
         super().__init__()
         chosen = {norms} if isinstance(norms, str) else set(norms)
         if not chosen or not chosen <= set(NORMS):
-            raise ValueError(f"norms must be among {', '.join(NORMS)}, but got {norms!r}")
+            raise InputError(f"norms must be among {', '.join(NORMS)}, but got {norms!r}")
         self.norms = tuple(name for name in NORMS if name in chosen)
         self.gate_logits = nn.Parameter(torch.zeros(len(self.norms), width))
         self.weight = nn.Parameter(torch.ones(width))
@@ -122,7 +123,7 @@ class AGN(nn.Module):
     ) -> Tensor:
         """`x [rows, width]`, `edge_index [2, E]` and `batch [N]` give `[rows, width]`."""
         if x.dim() != 2 or x.shape[1] != self.weight.shape[0]:
-            raise ValueError(f"x must be [rows, {self.weight.shape[0]}], but is {list(x.shape)}")
+            raise InputError(f"x must be [rows, {self.weight.shape[0]}], but is {list(x.shape)}")
         nodes = x.shape[0]
         if self.on_edges and batch is None:
             nodes = size_from(nn.functional.pad(edge_index[1], (0, 1)).max()) + 1

@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 from torch import Tensor, nn
 
+from ..base.errors import InputError, ModelError
 from .graph_tasks.metrics import LOWER_IS_BETTER
 from .run_folder import BEST, LAST, Run
 from .schedule import Schedule
@@ -45,7 +46,7 @@ class Trainer:
         self.metric = settings.metric or task.metric
         self._averaged = copy.deepcopy(model).eval().requires_grad_(False)
         if settings.metric and self.metric not in (known := task.validate(self._averaged)):
-            raise ValueError(f"training.metric is {self.metric!r}, not one of {', '.join(known)}")
+            raise InputError(f"training.metric is {self.metric!r}, not one of {', '.join(known)}")
         matrices = [p for p in model.parameters() if p.dim() > 1]
         vectors = [p for p in model.parameters() if p.dim() <= 1]
         self._optimizer = torch.optim.Adam(
@@ -112,7 +113,7 @@ class Trainer:
         if not math.isfinite(value):
             self._run.save_history(self.history)
             kept = f"the best checkpoint so far is kept in {self._run.folder}"
-            raise ValueError(
+            raise ModelError(
                 f"the loss is {value} in epoch {epoch}: try a lower training.learning_rate"
                 + (f"; {kept}" if self._run.has(BEST) else "")
             )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from ..base.errors import InputError
 from ..graphs import Batch
 from ..receipts import Extractor
 from ..receipts.decoding.values import Kind
@@ -41,7 +42,7 @@ def evaluate(
 ) -> Evaluation:
     """`model` is a run folder, which runs on torch, or an exported file, which runs as served."""
     if split not in SPLITS:
-        raise ValueError(f"the split must be one of {', '.join(SPLITS)}, but is {split!r}")
+        raise InputError(f"the split must be one of {', '.join(SPLITS)}, but is {split!r}")
     if model.is_dir():
         return _evaluate_run(Run.open(model), data, split, device, threads)
     return _evaluate_file(Model(model, device, threads), data, split)
@@ -63,7 +64,7 @@ def _evaluate_run(
 def _evaluate_file(model: Model, data: Path | None, split: str) -> Evaluation:
     task, schema, details = model.metadata.task, model.metadata.schema, model.metadata.details
     if task is None:
-        raise ValueError(f"{model.path} was not trained by gnnserve, so it has no task to score")
+        raise InputError(f"{model.path} was not trained by gnnserve, so it has no task to score")
     if task == RECEIPTS:
         extract = Extractor(model).extract
         return _evaluate_fields(

@@ -7,6 +7,7 @@ from random import Random
 import torch
 from torch import Tensor
 
+from ..base.errors import InputError
 from ..export.inputs.axes import Tensors
 from ..export.pipeline import DEFAULT_OPSET, ExportOptions, Report, export_with_options
 from ..graphs import Schema
@@ -34,7 +35,7 @@ def export_run(folder: Path, path: Path, opset: int = DEFAULT_OPSET) -> Report:
     """Write the best checkpoint of the run in `folder` as a verified ONNX file."""
     run, random = Run.open(folder), Random(0)
     if path.resolve().parent == folder.resolve() and path.suffix != ".onnx":
-        raise ValueError(f"{path}: inside a run folder, the name must end in .onnx")
+        raise InputError(f"{path}: inside a run folder, the name must end in .onnx")
     if run.recipe.task == TASK:
         version = run.facts["feature_version"]
         samples = {case: _receipts(sizes, version, random) for case, sizes in _CASES.items()}

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from pydantic_core import ErrorDetails
 
+from ..base.errors import InputError
 from ..model_zoo import NORMS, Architecture
 from ..model_zoo.diag_gcn import Attention, Rescaling
 from ..model_zoo.encoders import Scaling
@@ -63,13 +64,13 @@ class Model(_Section):
     def _known_norms(cls, norm: str | list[str]) -> str | list[str]:
         names = [norm] if isinstance(norm, str) else norm
         if norm not in ("none", "agn") and not (names and set(names) <= set(NORMS)):
-            raise ValueError(f"choose none, agn, or one or a list of {', '.join(NORMS)}")
+            raise InputError(f"choose none, agn, or one or a list of {', '.join(NORMS)}")
         return norm
 
     def architecture(self) -> Architecture:
         width = self.width if isinstance(self.width, int) else self.width.get(self.layer)
         if width is None:
-            raise ValueError(f"model.width has no entry for {self.layer}: add --set model.width=N")
+            raise InputError(f"model.width has no entry for {self.layer}: add --set model.width=N")
         norms = self.norm
         if isinstance(norms, str):
             norms = {"none": (), "agn": NORMS}.get(norms, (norms,))
@@ -119,14 +120,14 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     shipped = {path.stem: path for path in SHIPPED.glob("*.toml")}
     path = shipped.get(name.lower(), Path(name))
     if not path.is_file():
-        raise ValueError(
+        raise InputError(
             f"{name}: no such file, nor a shipped recipe ({', '.join(sorted(shipped))})"
         )
     try:
         text = path.read_text("utf-8-sig")
         table = json.loads(text).get("recipe") if path.name == "run.json" else tomllib.loads(text)
     except ValueError as error:
-        raise ValueError(f"{name}: not valid TOML: {error}") from None
+        raise InputError(f"{name}: not valid TOML: {error}") from None
     for override in overrides:
         _apply(table, override)
     return check_recipe(table, f"{name} with --set" if overrides else name)
@@ -139,7 +140,7 @@ def check_recipe(table: Any, source: str) -> Recipe:
     except ValidationError as error:
         # A key that takes two types fails once for each, and the first says enough.
         faults = {fault["loc"][:2]: fault for fault in reversed(error.errors())}
-        raise ValueError(
+        raise InputError(
             f"{source}: {'; '.join(map(_explain, reversed(faults.values())))}"
         ) from None
 
@@ -147,12 +148,12 @@ def check_recipe(table: Any, source: str) -> Recipe:
 def _apply(table: dict[str, Any], override: str) -> None:
     key, equals, text = override.partition("=")
     if not equals:
-        raise ValueError(f"--set {override}: expected KEY=VALUE, such as training.epochs=10")
+        raise InputError(f"--set {override}: expected KEY=VALUE, such as training.epochs=10")
     *sections, last = key.strip().split(".")
     for section in sections:
         table = table.setdefault(section, {})
         if not isinstance(table, dict):
-            raise ValueError(f"--set {override}: {section} is a value, not a section")
+            raise InputError(f"--set {override}: {section} is a value, not a section")
     try:
         table[last] = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:  # The shell has taken the quotes off.

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from torch import Tensor, nn
 
 from ..base.atomic import write_atomically
+from ..base.errors import InputError, ModelError
 from .recipe import Recipe, check_recipe
 
 FORMAT_VERSION = 1
@@ -31,14 +32,14 @@ class Run:
     def open(cls, folder: Path) -> Self:
         path = folder / "run.json"
         if not path.is_file():
-            raise ValueError(f"{folder}: not a run folder, as it has no run.json")
+            raise InputError(f"{folder}: not a run folder, as it has no run.json")
         try:
             record = json.loads(path.read_bytes())
             version, recipe, facts = record["format_version"], record["recipe"], record["facts"]
         except (ValueError, KeyError, TypeError) as error:
-            raise ValueError(f"{path}: the file is damaged ({error!r})") from None
+            raise ModelError(f"{path}: the file is damaged ({error!r})") from None
         if version != FORMAT_VERSION:
-            raise ValueError(f"{path}: run format {version} needs a newer gnnserve")
+            raise InputError(f"{path}: run format {version} needs a newer gnnserve")
         return cls(folder, check_recipe(recipe, str(path)), facts)
 
     @staticmethod
@@ -59,7 +60,7 @@ class Run:
                 self.write("run.json", text.encode())
                 yield
         except Timeout:
-            raise ValueError(f"{self.folder} is being trained by another process") from None
+            raise InputError(f"{self.folder} is being trained by another process") from None
 
     def has(self, checkpoint: str) -> bool:
         return (self.folder / checkpoint).exists()
@@ -72,20 +73,20 @@ class Run:
     def load(self, checkpoint: str) -> tuple[dict[str, Tensor], Any]:
         path = self.folder / checkpoint
         if not path.exists():
-            raise ValueError(f"{self.folder}: no checkpoint yet, as no epoch has finished")
+            raise InputError(f"{self.folder}: no checkpoint yet, as no epoch has finished")
         try:
             with safetensors.safe_open(path, "pt") as file:
                 notes = json.loads(file.metadata()["notes"])
             return safetensors.torch.load(path.read_bytes()), notes
         except (safetensors.SafetensorError, KeyError, TypeError) as error:
-            raise ValueError(f"{path}: the checkpoint is damaged ({error})") from None
+            raise ModelError(f"{path}: the checkpoint is damaged ({error})") from None
 
     def load_best(self, model: nn.Module) -> nn.Module:
         """`model` with the chosen weights, ready for inference."""
         try:
             model.load_state_dict(self.load(BEST)[0])
         except RuntimeError:
-            raise ValueError(f"{self.folder / BEST}: the weights do not fit run.json") from None
+            raise ModelError(f"{self.folder / BEST}: the weights do not fit run.json") from None
         return model.eval()
 
     def save_history(self, history: Sequence[Mapping[str, float]]) -> None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from ..base.errors import InputError, ModelError
 from . import plots
 from .epoch_loop import Row, Task, Trainer
 from .fields import task as field_extraction
@@ -32,16 +33,16 @@ def train(
     """Train into the folder `out`, and return the validation metrics of the chosen epoch."""
     started = Run.is_taken(out)
     if started and not resume:
-        raise ValueError(f"{out} is not empty: choose another --out, or continue with --resume")
+        raise InputError(f"{out} is not empty: choose another --out, or continue with --resume")
     if started and Run.open(out).recipe != recipe:
-        raise ValueError(
+        raise InputError(
             f"{out} was started from another recipe: give {out / 'run.json'} as RECIPE"
         )
     where = set_up_torch(device, threads)
     task = _open_task(recipe, data, Run.open(out) if started else None)
     run = Run(out, recipe, json.loads(json.dumps(task.facts)))
     if started and Run.open(out).facts != run.facts:
-        raise ValueError(f"{out} was started on data with other features or classes")
+        raise InputError(f"{out} was started on data with other features or classes")
     torch.manual_seed(recipe.training.seed)
     model = _build_model(run)
     task.prepare(model)
@@ -69,7 +70,7 @@ def set_up_torch(device: str, threads: int | None) -> torch.device:
     elif device == "cuda" and not torch.cuda.is_available():
         built = torch.backends.cuda.is_built()
         reason = "finds no CUDA device" if built else "was built without CUDA"
-        raise ValueError(f"cannot use CUDA: torch {torch.__version__} {reason}")
+        raise ModelError(f"cannot use CUDA: torch {torch.__version__} {reason}")
     return torch.device(device)
 
 
@@ -87,7 +88,7 @@ def tune_process() -> None:
 def _open_task(recipe: Recipe, data: Path | None, resumed: Run | None) -> Task:
     if recipe.task != "field_extraction":
         if recipe.training.start_from or recipe.data.generated or recipe.data.kinds:
-            raise ValueError("start_from, generated and kinds are for field_extraction alone")
+            raise InputError("start_from, generated and kinds are for field_extraction alone")
         return graph_task.GraphTask(recipe, data)
     return field_extraction.FieldExtraction(recipe, data, resumed)
 

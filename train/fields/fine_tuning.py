@@ -5,6 +5,7 @@ from pathlib import Path
 
 from torch import nn
 
+from ...base.errors import InputError
 from ..recipe import Recipe
 from ..run_folder import BEST, Run
 
@@ -19,10 +20,10 @@ def starting_run(recipe: Recipe) -> Run | None:
         return None
     run = Run.open(SHIPPED_RUN if name == "shipped" else Path(name))
     if run.recipe.task != recipe.task:
-        raise ValueError(f"training.start_from: {name} is a run of {run.recipe.task}")
+        raise InputError(f"training.start_from: {name} is a run of {run.recipe.task}")
     for key in _SHAPE:
         if (theirs := getattr(run.recipe.model, key)) != getattr(recipe.model, key):
-            raise ValueError(f"to start from {name}, model.{key} must be {theirs!r}")
+            raise InputError(f"to start from {name}, model.{key} must be {theirs!r}")
     return run
 
 

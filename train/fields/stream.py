@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
+from ...base.errors import InputError
 from ...receipts.decoding.values import Kind
 from ...receipts.document import Box, Document
 from ...receipts.encoding import features
@@ -42,7 +43,7 @@ class ExampleStream:
         ]
         self._real = [pair for pair in spelt if any(b.text.strip() for b in pair[0].document.boxes)]
         if not any(example.answers for example, _ in self._real):
-            raise ValueError("none of the answers is in its document's text")
+            raise InputError("none of the answers is in its document's text")
         self._augment = Augmenter([example for example, _ in self._real])
         # One shop has 45 receipts and most have one; the root of its count is what a shop weighs.
         visits = Counter(example.shop for example, _ in self._real)

@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from ...base.errors import InputError
 from ...model_zoo import FieldTagger
 from ...receipts.decoding.spans import Field, choose, decode
 from ...receipts.decoding.values import normalised
@@ -51,7 +52,7 @@ Facts = Mapping[str, Any]
 def build_model(recipe: Recipe, facts: Facts = SROIE_FACTS) -> FieldTagger:
     design = recipe.model.architecture()
     if design.layer != "gated_gcn":
-        raise ValueError(f"field_extraction needs model.layer = gated_gcn, not {design.layer}")
+        raise InputError(f"field_extraction needs model.layer = gated_gcn, not {design.layer}")
     return FieldTagger(
         alphabet=features.ALPHABET,
         node_features=features.node_features(facts["feature_version"]),

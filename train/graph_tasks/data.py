@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ...base.errors import InputError
 from ...graphs import Graph, Schema, TensorSpec
 from ...graphs.records import Record
 from ...graphs.schema import EDGES, NODES, PAIRS, as_numbers
@@ -51,12 +52,12 @@ class Facts:
         """The examples that have a label in this split, with classes as their numbers."""
         examples = [example for example in examples if len(example.y)]
         if not examples:
-            raise ValueError(f"the {split} split has nothing labelled")
+            raise InputError(f"the {split} split has nothing labelled")
         entry = () if self.output == "class" else (self.size,)
         for example in examples:
             if example.y.shape[1:] != entry:
                 wanted = f"{self.size} values" if entry else "one class"
-                raise ValueError(f"{example.place}: each entry of y must hold {wanted}")
+                raise InputError(f"{example.place}: each entry of y must hold {wanted}")
         if self.output != "class":
             return examples
         return [replace(e, y=class_numbers(e, self.classes or ())) for e in examples]
@@ -120,13 +121,13 @@ def _up_to_an_edge(records: Iterable[Record]) -> list[Record]:
         if _width(record, "edge_index"):
             break
     if not head:
-        raise ValueError("the train split has no graphs")
+        raise InputError("the train split has no graphs")
     return head
 
 
 def _graph(record: Record) -> Graph:
     if record.graph is None:
-        raise ValueError(f"{record.place}: {record.error}")
+        raise InputError(f"{record.place}: {record.error}")
     return record.graph
 
 
@@ -135,7 +136,7 @@ def _width(record: Record, name: str) -> int:
     try:
         array = as_numbers(name, [] if value is None else value)
     except ValueError as error:
-        raise ValueError(f"{record.place}: {error}") from None
+        raise InputError(f"{record.place}: {error}") from None
     return array.shape[1] if array.ndim > 1 else min(array.size, 1)
 
 
@@ -175,7 +176,7 @@ def _check(records: Iterable[Record], schema: Schema, task: str, split: str) -> 
             labels = read_labels(graph, arrays, task, split, record.from_table)
             examples.append(Example(record.place, arrays, *labels))
         except ValueError as error:
-            raise ValueError(f"{record.place}: {error}") from None
+            raise InputError(f"{record.place}: {error}") from None
     return examples
 
 
@@ -187,20 +188,20 @@ def _categories(
         listed = listed.casefold() if isinstance(listed, str) else listed
         known = spec.columns if isinstance(listed, str) else range(int(spec.shape[1]))
         if listed not in (known or ()):
-            raise ValueError(
+            raise InputError(
                 f"the recipe lists {listed!r} as categorical, but {name} has no such column"
             )
         column = list(known or ()).index(listed)
         for example in examples:
             values = example.arrays[name][:, column]
             if (odd := (values % 1 != 0) | (np.abs(values) >= 2**24)).any():
-                raise ValueError(
+                raise InputError(
                     f"{example.place}: {name}[{odd.argmax()}][{column}] is {values[odd][0]:.7g}, "
                     "but a category is a whole number below 16,777,216"
                 )
         values = np.unique(np.concatenate([e.arrays[name][:, column] for e in examples]))
         if np.ptp(values) >= _WIDEST_CATEGORY_RANGE:
-            raise ValueError(
+            raise InputError(
                 f"the categories in column {listed!r} of {name} span more than "
                 f"{_WIDEST_CATEGORY_RANGE:,} numbers: number them from 0"
             )
@@ -211,7 +212,7 @@ def _categories(
 def _targets(task: str, examples: Sequence[Example]) -> tuple[str, int, list[Any] | None]:
     labelled = [example.y for example in examples if len(example.y)]
     if not labelled:
-        raise ValueError("the train split has nothing labelled")
+        raise InputError("the train split has nothing labelled")
     first = labelled[0]
     if task == "link_prediction":
         return "class", 2, [0, 1]
@@ -222,5 +223,5 @@ def _targets(task: str, examples: Sequence[Example]) -> tuple[str, int, list[Any
     alike = [y for y in labelled if y.ndim == 1 and y.dtype.kind == first.dtype.kind]
     classes = np.unique(np.concatenate(alike)).tolist()
     if not 2 <= len(classes) <= MOST_CLASSES:
-        raise ValueError(f"y must hold 2 to {MOST_CLASSES:,} classes, but holds {len(classes):,}")
+        raise InputError(f"y must hold 2 to {MOST_CLASSES:,} classes, but holds {len(classes):,}")
     return "class", len(classes), classes

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...base.errors import InputError
 from ...graphs import Graph
 from ...graphs.schema import EDGES, GRAPHS, NODES, PAIRS, Arrays, as_numbers
 
@@ -44,16 +45,16 @@ def read_labels(
     if y is None and level == PAIRS:
         y = np.ones(rows, dtype=np.int64)
     if y is None:
-        raise ValueError("y is missing")
+        raise InputError("y is missing")
     if level == GRAPHS and repeated:
         y = _one_for_the_graph(y)
     if level == GRAPHS and _is_list(y) and len(y) > 1 and isinstance(y[0], str):
-        raise ValueError(f"y has {len(y)} classes, but {task} takes one for the graph")
+        raise InputError(f"y has {len(y)} classes, but {task} takes one for the graph")
     if level == GRAPHS and not (_is_list(y) and len(y) == 1 and _is_list(y[0])):
         y = [y]
     if not _is_list(y) or len(y) != rows:
         given = f"has {len(y)} entries" if _is_list(y) else f"is {y!r:.40}"
-        raise ValueError(f"y {given}, but the graph has {rows} {level}")
+        raise InputError(f"y {given}, but the graph has {rows} {level}")
     mask = _read_mask(graph, split, rows, level)
     if not mask.all():
         y = y[mask] if isinstance(y, np.ndarray) else [y[at] for at in np.flatnonzero(mask)]
@@ -61,7 +62,7 @@ def read_labels(
         return mask, _read_values(y)
     y = _read_classes(y, np.flatnonzero(mask), level)
     if level == PAIRS and (y.ndim != 1 or not np.isin(y, (0, 1)).all()):
-        raise ValueError("y must be 1 for each pair that is a link, and 0 for each that is not")
+        raise InputError("y must be 1 for each pair that is a link, and 0 for each that is not")
     return mask, y
 
 
@@ -69,21 +70,21 @@ def class_numbers(example: Example, classes: Sequence[Any]) -> NDArray[np.int64]
     """Each label's place in `classes`, which are sorted."""
     known = np.array(classes)
     if len(example.y) and (known.dtype.kind == "U") != (example.y.dtype.kind == "U"):
-        raise ValueError(
+        raise InputError(
             f"{example.place}: y mixes with labels of another type, such as {classes[0]!r}"
         )
     numbers = known.searchsorted(example.y)
     unknown = known.take(numbers, mode="clip") != example.y
     if unknown.any():
         label = example.y[unknown].item(0)
-        raise ValueError(f"{example.place}: the label {label!r} is not one of the model's classes")
+        raise InputError(f"{example.place}: the label {label!r} is not one of the model's classes")
     return numbers
 
 
 def _one_for_the_graph(cells: Any) -> Any:
     labels = {repr(cell): cell for cell in cells if cell is not None}
     if len(labels) != 1:
-        raise ValueError(
+        raise InputError(
             f"y must be the same on every row of a graph, but has {len(labels)} values"
         )
     return labels.popitem()[1]
@@ -99,21 +100,21 @@ def _read_mask(graph: Graph, split: str, rows: int, level: str) -> NDArray[np.bo
         return np.ones(rows, dtype=bool)
     mask = np.atleast_1d(as_numbers(name, getattr(graph, name)))
     if mask.shape != (rows,) or not np.isin(mask, (0, 1)).all():
-        raise ValueError(f"{name} must be true or false for each of the graph's {rows} {level}")
+        raise InputError(f"{name} must be true or false for each of the graph's {rows} {level}")
     trained = graph.train_mask if split != "train" else None
     if (
         trained is not None
         and np.shape(trained) == mask.shape
         and np.logical_and(trained, mask).any()
     ):
-        raise ValueError(f"{name} and train_mask overlap, so training labels would be scored")
+        raise InputError(f"{name} and train_mask overlap, so training labels would be scored")
     return mask.astype(bool)
 
 
 def _read_values(y: Any) -> NDArray:
     values = as_numbers("y", y[0] if len(y) else []).astype(np.float64)
     if values.ndim > 1 or (len(y) and not values.size) or not (np.abs(values) < 1e38).all():
-        raise ValueError("y must be a finite number, or a list of them")
+        raise InputError("y must be a finite number, or a list of them")
     return values.reshape(len(y), values.size).astype(np.float32)
 
 
@@ -126,7 +127,7 @@ def _read_classes(y: Any, places: NDArray, level: str) -> NDArray:
                 first = f", unlike the first label, {y[0]!r:.40}"
                 if entry in (None, ""):
                     first = "; a row with no label has to be left out by the split's mask"
-                raise ValueError(f"{name} is {entry!r:.40}{first}")
+                raise InputError(f"{name} is {entry!r:.40}{first}")
         if y and isinstance(y[0], str):
             return np.array(y)
     elif y.dtype.kind == "U":
@@ -134,10 +135,10 @@ def _read_classes(y: Any, places: NDArray, level: str) -> NDArray:
     labels = as_numbers("y", y)
     labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
     if labels.ndim > 2 or (labels.ndim == 2 and not np.isin(labels, (0, 1)).all()):
-        raise ValueError("an entry of y that is a list must hold a 0 or a 1 for each label")
+        raise InputError("an entry of y that is a list must hold a 0 or a 1 for each label")
     odd = ~(np.abs(labels) < 2**53) | (labels != np.round(labels))
     if odd.any():
-        raise ValueError(f"y holds {labels[odd][0]}, but a class is a whole number or a string")
+        raise InputError(f"y holds {labels[odd][0]}, but a class is a whole number or a string")
     return labels.astype(np.int64)
 
 

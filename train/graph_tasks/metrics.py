@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ...base.errors import InputError
 from .data import Facts
 from .labels import Example
 
@@ -59,7 +60,7 @@ def _ranking(scores: NDArray, y: NDArray, place: str) -> dict[str, float]:
     odds = scores[:, 1] / scores[:, 0].clip(min=1e-300)
     links, others = odds[y == 1], np.sort(odds[y == 0])
     if not len(links) or not len(others):
-        raise ValueError(f"{place}: to be scored, pairs need both links (y = 1) and others (y = 0)")
+        raise InputError(f"{place}: to be scored, pairs need both links (y = 1) and others (y = 0)")
     beaten = (others.searchsorted(links, "left") + others.searchsorted(links, "right")) / 2
     metrics = {"auc": 100 * beaten.mean() / len(others)}
     if len(others) >= _HITS:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from ....base.errors import InputError
 from ....base.json_text import parse_json
 from ....base.sheets import Sheet
 from ....receipts.decoding.values import Kind, is_readable
@@ -46,7 +47,7 @@ def load_split(root: Path, split: str) -> list[Example]:
     paths = sorted(rows, key=lambda path: zlib.crc32(path.name.encode()))
     if divided:
         if len(paths) < 2:
-            raise ValueError(f"{home}: training needs at least two documents, one to validate on")
+            raise InputError(f"{home}: training needs at least two documents, one to validate on")
         cut = max(round(VALIDATION_SHARE * len(paths)), 1)
         paths = paths[:cut] if split == "val" else paths[cut:]
     return [
@@ -63,13 +64,13 @@ def field_kinds(root: Path, chosen: Mapping[str, Kind]) -> dict[str, Kind]:
             answers.setdefault(name, []).extend(filter(None, [answer]))
     answers = {name: texts for name, texts in answers.items() if texts}
     if not 1 <= len(answers) <= _MOST_FIELDS:
-        raise ValueError(
+        raise InputError(
             f"{root}: expected answers for 1 to {_MOST_FIELDS} fields, not {len(answers)}"
         )
     if taken := sorted(answers.keys() & {"id", "error"}):
-        raise ValueError(f"{root}: a field cannot be named {taken[0]}, as a result's own column is")
+        raise InputError(f"{root}: a field cannot be named {taken[0]}, as a result's own column is")
     if unknown := sorted(chosen.keys() - answers.keys()):
-        raise ValueError(f"data.kinds names {unknown[0]}, but the fields are {', '.join(answers)}")
+        raise InputError(f"data.kinds names {unknown[0]}, but the fields are {', '.join(answers)}")
     known: dict[str, Kind] = {**FIELDS, **chosen}
     return {name: known.get(name) or _kind_of(texts) for name, texts in answers.items()}
 
@@ -87,30 +88,30 @@ def _kind_of(answers: list[str]) -> Kind:
 def _read_table(folder: Path) -> Rows:
     table = table_in(folder)
     if table is None:
-        raise ValueError(f"{folder}: found no {' or '.join(ANSWER_TABLES)}")
+        raise InputError(f"{folder}: found no {' or '.join(ANSWER_TABLES)}")
     rows: Rows = {}
     for line, row in _json_rows(table) if table.suffix.lower() == ".jsonl" else _csv_rows(table):
         path = _document(folder, row.pop("file", ""), f"{table}:{line}")
         if path in rows:
-            raise ValueError(f"{table}:{line}: {path.name} has an earlier row too")
+            raise InputError(f"{table}:{line}: {path.name} has an earlier row too")
         for name, answer in row.items():
             if _SHEET_ERROR.fullmatch(answer):
-                raise ValueError(f"{table}:{line}: {name} is {answer:.20}, a spreadsheet's error")
+                raise InputError(f"{table}:{line}: {name} is {answer:.20}, a spreadsheet's error")
         rows[path] = row
     if not rows:
-        raise ValueError(f"{table}: it has no rows")
+        raise InputError(f"{table}: it has no rows")
     return rows
 
 
 def _document(folder: Path, name: str, place: str) -> Path:
     """The suffix may be left off."""
     if not name:
-        raise ValueError(f"{place}: the row names no file")
+        raise InputError(f"{place}: the row names no file")
     paths = (folder / f"{name}{suffix}" for suffix in ("", *DOCUMENT_SUFFIXES))
     found = [path for path in paths if path.is_file()]
     if len(found) != 1:
         cause = "several files go by that name" if found else "no such file"
-        raise ValueError(f"{place}: {name}: {cause} in {folder}")
+        raise InputError(f"{place}: {name}: {cause} in {folder}")
     return found[0]
 
 
@@ -119,7 +120,7 @@ def _csv_rows(table: Path) -> Iterator[tuple[int, dict[str, str]]]:
         cells = {name: column.to_pylist() for name, column in columns.items() if name}
         for at, line in enumerate(lines.tolist()):
             if at in faults:
-                raise ValueError(f"{table}:{line}: {faults[at]}; quote an answer that has commas")
+                raise InputError(f"{table}:{line}: {faults[at]}; quote an answer that has commas")
             yield line, {name: values[at] for name, values in cells.items()}
 
 
@@ -130,9 +131,9 @@ def _json_rows(table: Path) -> Iterator[tuple[int, dict[str, str]]]:
         try:
             record = parse_json(text)
         except ValueError as error:
-            raise ValueError(f"{table}:{line}: {error}") from None
+            raise InputError(f"{table}:{line}: {error}") from None
         if not isinstance(record, dict) or any(isinstance(v, list | dict) for v in record.values()):
-            raise ValueError(f"{table}:{line}: expected an object of strings, with a file")
+            raise InputError(f"{table}:{line}: expected an object of strings, with a file")
         yield (
             line,
             {

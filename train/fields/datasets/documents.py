@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from ....base.errors import InputError
 from ....receipts.decoding.values import Kind
 from ....receipts.encoding.features import FEATURE_VERSION, layout_for
 from ..span_labels import as_printed
@@ -23,10 +24,10 @@ def load_examples(root: Path | None, split: str, kinds: Mapping[str, Kind]) -> l
 
 def _is_own(root: Path) -> bool:
     if not root.is_dir():
-        raise ValueError(f"{root}: no such folder")
+        raise InputError(f"{root}: no such folder")
     own = answered.holds_answers(root)
     if not own and not any((root / split / "box").is_dir() for split in ("train", "test")):
-        raise ValueError(f"{root}: found neither answers.csv nor SROIE's train/box")
+        raise InputError(f"{root}: found neither answers.csv nor SROIE's train/box")
     return own
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rapidfuzz import fuzz
 
+from ....base.errors import InputError
 from ....base.json_text import parse_json
 from ....receipts.decoding.values import Kind
 from ....receipts.readers.files import read_document
@@ -22,14 +23,14 @@ _SAME_SHOP = 88  # Percent similarity of two names; the gold names have typing s
 def load_split(root: Path | None, split: str) -> list[Example]:
     """`test` as published, or `train` and `val`, which divide the published training set."""
     if root is None:
-        raise ValueError("pass --data, with the SROIE folder that holds train and test")
+        raise InputError("pass --data, with the SROIE folder that holds train and test")
     if split == "test":
         return read_folder(root / "test")
     repeats = _repeats_of_test_scans(root)
     examples = [example for example in read_folder(root / "train") if example.name not in repeats]
     held_out = _validation_names(examples)
     if not held_out:
-        raise ValueError(f"{root / 'train'}: validation needs receipts from at least two shops")
+        raise InputError(f"{root / 'train'}: validation needs receipts from at least two shops")
     return [example for example in examples if (example.name in held_out) == (split == "val")]
 
 
@@ -44,7 +45,7 @@ def read_folder(folder: Path) -> list[Example]:
     """Every receipt of one published split."""
     paths = sorted((folder / "box").glob("*.txt"))
     if not paths:
-        raise ValueError(f"{folder / 'box'}: found no box files (NAME.txt)")
+        raise InputError(f"{folder / 'box'}: found no box files (NAME.txt)")
     return [
         Example(path.stem, read_document(path), _read_answers(folder / "entities", path.stem))
         for path in paths
@@ -58,13 +59,13 @@ def _read_answers(folder: Path, name: str) -> dict[str, str]:
     try:
         record = parse_json(path.read_bytes())
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        raise InputError(f"{path}: {error}") from None
     if not isinstance(record, dict):
-        raise ValueError(f"{path}: expected an object with the keys {', '.join(FIELDS)}")
+        raise InputError(f"{path}: expected an object with the keys {', '.join(FIELDS)}")
     answers = {key.strip().lower(): value for key, value in record.items() if value is not None}
     for field in FIELDS:
         if not isinstance(answers.get(field, ""), str):
-            raise ValueError(f"{path}: {field} must be a string, as it is printed on the receipt")
+            raise InputError(f"{path}: {field} must be a string, as it is printed on the receipt")
     return {field: answers[field].strip() for field in FIELDS if answers.get(field, "").strip()}
 
 

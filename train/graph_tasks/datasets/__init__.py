@@ -5,6 +5,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
+from ....base.errors import InputError
 from ....graphs import Schema
 from ....graphs.records import Record
 from . import files
@@ -50,15 +51,15 @@ def open_data(
     can make offline. A trained model's `schema` picks the columns of a table.
     """
     if root is not None and not root.exists():
-        raise ValueError(f"{root}: no such file or folder")
+        raise InputError(f"{root}: no such file or folder")
     if source == "files" or (root and files.has_graph_files(root)):
         if root is None:
-            raise ValueError("pass --data, with a folder of train, val and test graph files")
+            raise InputError("pass --data, with a folder of train, val and test graph files")
         return lambda split: files.load(root, split, share, schema)
     published = import_module(".published", __package__)
     if root and (loader := published.find(source, root, share)):
         return loader
     if source not in _OFFLINE:
-        raise ValueError(f"pass --data, with a folder that holds {published.expected(source)}")
+        raise InputError(f"pass --data, with a folder that holds {published.expected(source)}")
     module, function = _OFFLINE[source].split(".")
     return getattr(import_module(f".{module}", __package__), function)(source, root, share)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator, default_rng
 from numpy.typing import NDArray
 
+from ....base.errors import InputError
 from ....graphs import Graph
 from ....graphs.records import Record
 from . import SPLITS, Loader
@@ -23,7 +24,7 @@ def generate(
     """Graph i of a split is `make(its own random generator, i)`, whatever `share` is."""
     if root is not None:
         wanted = "graph files" if source == "communities" else expected(source)
-        raise ValueError(f"{root} does not hold {wanted}; leave --data out to generate the graphs")
+        raise InputError(f"{root} does not hold {wanted}; leave --data out to generate the graphs")
 
     def load(split: str) -> Iterator[Record]:
         part = SPLITS.index(split)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from ....base.errors import InputError
 from ....base.sheets import TABLE_SUFFIXES
 from ....graphs import Schema
 from ....graphs.readers import GRAPH_SUFFIXES, GraphFiles, expand
@@ -27,7 +28,7 @@ def load(root: Path, split: str, share: float, schema: Schema | None) -> Sequenc
     own = _open(root, split, schema)
     source = own or _open(root, "train", schema)
     if source is None:
-        raise ValueError(f"{root}: found no {split} file, such as {split}.jsonl")
+        raise InputError(f"{root}: found no {split} file, such as {split}.jsonl")
     records = list(source)
     has_masks = any(r.graph and r.graph.train_mask is not None for r in records)
     scored_whole = split == "test" and root.is_file() and not has_masks

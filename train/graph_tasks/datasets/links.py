@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ....base.errors import InputError
 from ....graphs import Graph
 from ....graphs.records import Record
 from . import SPLITS, Loader
@@ -16,11 +17,11 @@ def from_edge_list(source: str, root: Path | None, share: float) -> Loader:
     """There are no features, so `x` holds each node's own number, to be embedded."""
     paths = [] if root is None else [root] if root.is_file() else sorted(root.glob("*.txt*"))
     if len(paths) != 1:
-        raise ValueError("pass --data, with ogbl_collab's folder or one edge list (.txt, .txt.gz)")
+        raise InputError("pass --data, with ogbl_collab's folder or one edge list (.txt, .txt.gz)")
     try:
         listed = np.loadtxt(paths[0], np.int64, usecols=(0, 1), ndmin=2, encoding="utf-8-sig")
     except ValueError as error:
-        raise ValueError(f"{paths[0]}: expected two node numbers a line: {error}") from None
+        raise InputError(f"{paths[0]}: expected two node numbers a line: {error}") from None
     names, ends = np.unique(listed, return_inverse=True)
     links = np.unique(np.sort(ends.reshape(-1, 2), axis=1), axis=0)
     links = np.random.default_rng(0).permutation(links[links[:, 0] != links[:, 1]])

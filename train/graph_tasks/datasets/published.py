@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ....base.errors import InputError
 from ....graphs import Graph
 from ....graphs.records import Record
 from .files import first_share
@@ -60,7 +61,7 @@ def _from_pyg(source: str, raw: Path, split: str, share: float) -> Sequence[Reco
     class Offline(getattr(import_module("torch_geometric.datasets"), kind)):
         def download(self) -> None:
             missing = [path for path in self.raw_file_names if not (raw / path).exists()]
-            raise ValueError(f"{raw}: {', '.join(missing)} must be there too")
+            raise InputError(f"{raw}: {', '.join(missing)} must be there too")
 
     with TemporaryDirectory() as folder:
         shutil.copytree(raw.resolve(), Path(folder, name, "raw"), copy_function=_link)
@@ -94,7 +95,7 @@ def _collab(folder: Path, split: str) -> Graph:
     try:  # With `outdated` blocked, importing ogb does not call PyPI to check its own version.
         loader = import_module("ogb.linkproppred").LinkPropPredDataset
     except ImportError:
-        raise ValueError("ogbl-collab needs OGB's loader: pip install ogb") from None
+        raise InputError("ogbl-collab needs OGB's loader: pip install ogb") from None
     arrays = [np.ndarray, np.dtype, np.dtypes.Int64DType, np.dtypes.Float64DType]
     rebuild = np.empty(0).__reduce__()[0]
     allowed = [*arrays, rebuild, (rebuild, "numpy.core.multiarray._reconstruct")]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from skimage.segmentation import slic
 
+from ....base.errors import InputError
 from ....graphs import Graph
 from ....graphs.records import Record
 from . import Loader
@@ -29,14 +30,14 @@ _WANTED = {
 def from_images(source: str, root: Path | None, share: float) -> Loader:
     """A tenth of the training images, drawn once, is the validation split."""
     if root is None:
-        raise ValueError(f"pass --data, with a folder that holds {_WANTED[source]}")
+        raise InputError(f"pass --data, with a folder that holds {_WANTED[source]}")
 
     def load(split: str) -> Iterator[Record]:
         read = _read_idx if source == "mnist" else _read_zip
         try:
             images, labels = read(root, "test" if split == "test" else "train")
         except FileNotFoundError as error:
-            raise ValueError(f"{error.filename} is missing; expected {_WANTED[source]}") from None
+            raise InputError(f"{error.filename} is missing; expected {_WANTED[source]}") from None
         order = np.random.default_rng(0).permutation(len(labels)).tolist()
         cut = max(len(order) // 10, 1)
         for at in first_share({"train": order[cut:], "val": order[:cut]}.get(split, order), share):
