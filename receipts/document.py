@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from reprlib import repr as show
 from typing import Any
 
-from ..graphs import TooLargeError
+from ..base.errors import InputError, TooLargeError
 
 MAX_BOXES = 20_000
 MAX_CHARACTERS = 200_000
@@ -45,15 +45,15 @@ def coordinate(value: Any, place: str) -> float:
     except (TypeError, ValueError, OverflowError):
         number = math.nan
     if math.isnan(number):
-        raise ValueError(f"{place} is {show(value)}, which is not a number")
+        raise InputError(f"{place} is {show(value)}, which is not a number")
     if abs(number) > MAX_COORDINATE:
-        raise ValueError(f"{place} is {show(value)}, past the limit of ±{MAX_COORDINATE:,.0f}")
+        raise InputError(f"{place} is {show(value)}, past the limit of ±{MAX_COORDINATE:,.0f}")
     return int(number) if number.is_integer() else number
 
 
 def page_number(value: Any, place: str) -> int:
     if value is not None and (isinstance(value, bool) or value not in range(1, MAX_PAGE + 1)):
-        raise ValueError(f"{place} must be from 1 to {MAX_PAGE}, but is {show(value)}")
+        raise InputError(f"{place} must be from 1 to {MAX_PAGE}, but is {show(value)}")
     return int(value or 1)
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..base.errors import InputError, ModelError
 from ..runtime.model import Model
 from ..runtime.session import Device
 from .decoding.dates import DateOrder, checked_order
@@ -54,12 +55,12 @@ class Extractor:
         self.model = model if isinstance(model, Model) else Model(model, device, threads)
         metadata = self.model.metadata
         if metadata.task != TASK:
-            raise ValueError(
+            raise ModelError(
                 f"{self.model.path}: a gnnserve model, but not one that reads receipts"
             )
         self._version = metadata.details["feature_version"]
         if self._version > FEATURE_VERSION:
-            raise ValueError(f"{self.model.path}: its receipt features need a newer gnnserve")
+            raise ModelError(f"{self.model.path}: its receipt features need a newer gnnserve")
         self.fields = metadata.details["fields"]
         self.date_order: DateOrder | None = checked_order(date_order)
         self._calibration = metadata.details.get("calibration")
@@ -83,7 +84,7 @@ class Extractor:
             return parse_document(source)
         if not isinstance(source, Document):
             kind = type(source).__name__
-            raise ValueError(f"expected a path, a file's bytes or parsed JSON, but got a {kind}")
+            raise InputError(f"expected a path, a file's bytes or parsed JSON, but got a {kind}")
         return source
 
     @cached_property

@@ -8,6 +8,7 @@ from typing import Literal, get_args
 
 from dateutil import parser
 
+from ...base.errors import InputError
 from .countries import likely_date_order
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -24,7 +25,7 @@ _MOST_WITNESSES = 20
 def checked_order(order: str | None) -> DateOrder | None:
     known = next((name for name in get_args(DateOrder) if name == str(order).lower()), None)
     if order is not None and known is None:
-        raise ValueError(f"the date order must be dmy, mdy or ymd, but is {order!r:.40}")
+        raise InputError(f"the date order must be dmy, mdy or ymd, but is {order!r:.40}")
     return known
 
 

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from textwrap import shorten
 
+from ...base.errors import InputError
+
 _CORNERS = 8
 _FORM = "x1,y1,x2,y2,x3,y3,x4,y4,text"
 _NUMBER = re.compile(r'[\s"]*[-+]?[\d.,]+[\s"]*')
@@ -14,7 +16,7 @@ _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 def box_rows(text: str) -> Iterator[tuple[int, list[str], str]]:
     """Each box's line number, its eight coordinates as written, and its text."""
     if not text.strip():
-        raise ValueError("it is empty")
+        raise InputError("it is empty")
     separator, lines = _box_lines(text)
     # A spreadsheet pads every row to the same number of cells, and some programs end each with one.
     padded = len({line.count(separator) for _, line in lines}) == 1 and len(lines) > 1
@@ -22,7 +24,7 @@ def box_rows(text: str) -> Iterator[tuple[int, list[str], str]]:
     for number, line in lines:
         *corners, words = line.split(separator, _CORNERS)
         if len(corners) < _CORNERS:
-            raise ValueError(
+            raise InputError(
                 f"line {number}: expected 8 coordinates and a text, "
                 f"but found {len(corners) + 1} values"
             )
@@ -48,7 +50,7 @@ def _box_lines(text: str) -> tuple[str, list[tuple[int, str]]]:
         if separator and line.strip(f' \t\n"{separator}'):
             lines.append((number, line.rstrip("\n")))
     if not lines:
-        raise ValueError(
+        raise InputError(
             f"no line has the form {_FORM}. Expected a picture, a PDF, or in UTF-8 a JSON "
             "document, a box file, or the output of Tesseract (TSV), Textract or Google Vision"
         )
@@ -61,4 +63,4 @@ def _check_header(number: int, names: list[str]) -> None:
     fits = all(axis in name for axis, name in zip("xy" * 4, names, strict=False))
     if count >= _CORNERS and (count > _CORNERS + 1 or not fits):
         shown = shorten(", ".join(map(ascii, names)), 80)
-        raise ValueError(f"line {number}: the columns are {shown}, not {_FORM}")
+        raise InputError(f"line {number}: the columns are {shown}, not {_FORM}")

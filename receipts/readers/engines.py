@@ -8,6 +8,7 @@ from itertools import islice
 from reprlib import repr as show
 from typing import Any
 
+from ...base.errors import InputError
 from ..document import MAX_BOXES, Box, Document, check_limit, coordinate, page_number
 from .upright import Word, page_boxes
 
@@ -37,14 +38,14 @@ def parse_tesseract(text: str) -> Document | None:
                 )
                 return Document(tuple(islice(filter(None, boxes), MAX_BOXES + 1)))
             except csv.Error as error:
-                raise ValueError(f"line {start + rows.line_num}: {error}") from None
+                raise InputError(f"line {start + rows.line_num}: {error}") from None
     return None
 
 
 def _tesseract_box(names: list[str], row: list[str], place: str) -> Box | None:
     cells = dict(zip(names, row, strict=False))
     if "".join(row).strip() and len(row) < len(names) - 1:  # An editor may trim an empty text.
-        raise ValueError(f"{place}: expected {len(names)} cells, but found {len(row)}")
+        raise InputError(f"{place}: expected {len(names)} cells, but found {len(row)}")
     if not cells.get("text", "").strip():
         return None
 
@@ -68,7 +69,7 @@ def parse_json_output(record: Any) -> Document:
             return _gather("Google Vision", _vision_words, parts, square=True)
         if keys & {"text_annotations", "full_text_annotation"}:
             return _gather("Google Vision", _vision_words, parts, square=True)
-    raise ValueError(_UNKNOWN)
+    raise InputError(_UNKNOWN)
 
 
 def _gather(engine: str, read: Callable[[Any], Words], parts: Any, square: bool) -> Document:
@@ -76,9 +77,9 @@ def _gather(engine: str, read: Callable[[Any], Words], parts: Any, square: bool)
     try:
         words = list(islice(read(parts), MAX_BOXES + 1))
     except KeyError as error:
-        raise ValueError(f"it looks like {engine} output, but an entry has no {error}") from None
+        raise InputError(f"it looks like {engine} output, but an entry has no {error}") from None
     except (TypeError, AttributeError):
-        raise ValueError(f"it looks like {engine} output, but a value has the wrong type") from None
+        raise InputError(f"it looks like {engine} output, but a value has the wrong type") from None
     check_limit(len(words), MAX_BOXES, "boxes or more")
     for page, word in words:
         pages[page].append(word)
@@ -110,7 +111,7 @@ def _vision_words(parts: Iterable[Any]) -> Words:
     """Each response is a page. Google's Python client writes its keys in snake case."""
     for number, response in enumerate(_vision_responses(parts), 1):
         if (response.get("error") or {}).get("message"):
-            raise ValueError(
+            raise InputError(
                 f"Google Vision reported an error: {show(response['error']['message'])}"
             )
         context = response.get("context") or {}
@@ -161,9 +162,9 @@ def _either(record: Any, camel: str, snake: str) -> Any:
 
 def _word(text: Any, points: list[tuple[Any, Any]], confidence: float, place: str) -> Word:
     if not isinstance(text, str):
-        raise ValueError(f"{place}: the text must be a string, but is {show(text)}")
+        raise InputError(f"{place}: the text must be a string, but is {show(text)}")
     if len(points) != 4:
-        raise ValueError(f"{place}: expected 4 corners, but found {len(points)}")
+        raise InputError(f"{place}: expected 4 corners, but found {len(points)}")
     quad = [[coordinate(value, f"{place}: a corner") for value in point] for point in points]
     return Word(text, quad, _doubt(confidence))
 

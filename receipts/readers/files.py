@@ -10,9 +10,9 @@ from pathlib import Path
 from reprlib import repr as show
 from typing import TYPE_CHECKING, Any, Literal
 
+from ...base.errors import InputError, TooLargeError
 from ...base.json_text import parse_json
-from ...graphs import TooLargeError
-from ...graphs.readers import STDIN, display_name
+from ...base.paths import STDIN, display_name
 from ..document import MAX_BOXES, Box, Document, check_limit, coordinate, enclose, page_number
 from . import engines
 from .box_files import box_rows
@@ -44,7 +44,7 @@ def read_bytes(path: Path) -> bytes:
             more = len(data) > MAX_BYTES and scan_kind(data)
             return data + file.read(MAX_SCAN_BYTES - MAX_BYTES) if more else data
     except OSError as error:
-        raise ValueError(f"{display_name(path)}: {error.strerror}") from None
+        raise InputError(f"{display_name(path)}: {error.strerror}") from None
 
 
 def scan_kind(data: bytes) -> Literal["picture", "pdf"] | None:
@@ -73,11 +73,11 @@ def parse_document(record: Any) -> Document:
     if not (isinstance(record, Mapping) and "boxes" in record):
         return engines.parse_json_output(record)
     if not isinstance(record["boxes"], list | tuple):
-        raise ValueError('a document must be an object with a "boxes" list')
+        raise InputError('a document must be an object with a "boxes" list')
     check_limit(len(record["boxes"]), MAX_BOXES, "boxes")
     name = record.get("id")
     if isinstance(name, bool) or not isinstance(name, str | int | None):
-        raise ValueError(f"id must be a string or a whole number, but is {show(name)}")
+        raise InputError(f"id must be a string or a whole number, but is {show(name)}")
     boxes = (_parse_box(box, f"boxes[{number}]") for number, box in enumerate(record["boxes"]))
     return Document(tuple(boxes), name)
 
@@ -94,7 +94,7 @@ def _parse_bytes(data: bytes, name: str, ocr: OpenOcr) -> Document:
     if name.endswith(".json") or _OPENS_AS_JSON.match(data):
         return parse_document(parse_json(data))
     if name.endswith((".pdf", *PICTURE_SUFFIXES)) and data:
-        raise ValueError("despite its name, it is not a PDF, nor a JPEG, PNG, WebP, TIFF or HEIC")
+        raise InputError("despite its name, it is not a PDF, nor a JPEG, PNG, WebP, TIFF or HEIC")
     text = data.decode("utf-8-sig", errors="replace")
     return engines.parse_tesseract(text) or _parse_box_file(text)
 
@@ -108,16 +108,16 @@ def _default_ocr() -> "Ocr":
 
 def _parse_box(record: Any, place: str) -> Box:
     if not isinstance(record, Mapping):
-        raise ValueError(f'{place} must be an object with "text" and "box", but is {show(record)}')
+        raise InputError(f'{place} must be an object with "text" and "box", but is {show(record)}')
     for key in ("text", "box"):
         if key not in record:
-            raise ValueError(f'{place} has no "{key}"')
+            raise InputError(f'{place} has no "{key}"')
     text, corners = record["text"], record["box"]
     if not isinstance(text, str):
-        raise ValueError(f"{place}.text must be a string, but is {show(text)}")
+        raise InputError(f"{place}.text must be a string, but is {show(text)}")
     corners = corners.tolist() if hasattr(corners, "tolist") else corners
     if not isinstance(corners, list | tuple) or len(corners) != 4:
-        raise ValueError(f"{place}.box must be [x0, y0, x1, y1], but is {show(corners)}")
+        raise InputError(f"{place}.box must be [x0, y0, x1, y1], but is {show(corners)}")
     page = page_number(record.get("page"), f"{place}.page")
     numbers = [coordinate(value, f"{place}.box[{at}]") for at, value in enumerate(corners)]
     return Box(text, enclose(numbers), page)

@@ -11,6 +11,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 from PIL import Image
 
+from ...base.errors import InputError
 from ..document import MAX_CHARACTERS, check_limit
 from .pictures import check_pages, check_pixels
 from .upright import Word
@@ -62,8 +63,8 @@ def _opened(data: bytes) -> Iterator[pdfium.PdfDocument]:
             yield pdf
     except pdfium.PdfiumError as error:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
-            raise ValueError("the PDF is encrypted: save a copy without its password") from None
-        raise ValueError("the PDF is truncated or damaged") from None
+            raise InputError("the PDF is encrypted: save a copy without its password") from None
+        raise InputError("the PDF is truncated or damaged") from None
 
 
 def _picture_area(page: pdfium.PdfPage) -> float:
