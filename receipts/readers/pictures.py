@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-import pi_heif
+import pillow_heif
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-from ...graphs import TooLargeError
+from ...base.errors import InputError, TooLargeError
 from .upright import Word
 
 MAX_PIXELS = 120_000_000  # A 108-megapixel phone photo is 12,000 by 9,000.
@@ -20,7 +20,7 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "HEIF")
 _SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations.
 _PIXEL_LIMIT = f"the limit of {MAX_PIXELS // 10**6} megapixels"
 
-pi_heif.register_heif_opener()
+pillow_heif.register_heif_opener()
 # Our own limit, which is a little higher, stands in for Pillow's warning.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
@@ -86,10 +86,10 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
     except Image.DecompressionBombError:
         raise TooLargeError(f"the picture is past {_PIXEL_LIMIT}") from None
     except UnidentifiedImageError:
-        raise ValueError("it is damaged, or not a JPEG, PNG, WebP, TIFF or HEIC picture") from None
+        raise InputError("it is damaged, or not a JPEG, PNG, WebP, TIFF or HEIC picture") from None
     except Exception as error:  # The decoders' errors share no narrower class.
         cause = " ".join(str(error).split())
-        raise ValueError(f"the picture is truncated or damaged ({cause})") from None
+        raise InputError(f"the picture is truncated or damaged ({cause})") from None
 
 
 def _on_white(image: Image.Image) -> Image.Image:
