@@ -11,8 +11,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from .document import Box, Corners, Document
 from .extractor import Receipt
-from .readers.files import scan_kind
 from .readers.scans import pages_of
+from .readers.signatures import scan_kind
 
 _COLOURS = ("#d1495b", "#e08e0b", "#1d7fc4", "#2a9d5c", "#8a5cc2")  # As on the web page.
 _PIXELS = 2_000_000  # Of each page.

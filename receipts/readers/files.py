@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from reprlib import repr as show
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from ...base.errors import InputError, TooLargeError
 from ...base.json_text import parse_json
@@ -16,6 +16,7 @@ from ...base.paths import STDIN, display_name
 from ..document import MAX_BOXES, Box, Document, check_limit, coordinate, enclose, page_number
 from . import engines
 from .box_files import box_rows
+from .signatures import scan_kind
 
 if TYPE_CHECKING:
     from .ocr import Ocr
@@ -27,11 +28,6 @@ MAX_BYTES = 64 * 2**20
 MAX_SCAN_BYTES = 512 * 2**20
 
 _OPENS_AS_JSON = re.compile(rb"(\xef\xbb\xbf)?\s*(\{|\[\s*\{)")
-_OPENS_AS_PICTURE = re.compile(
-    rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP|II[*+]\0|MM\0[*+]|\0...ftyp|GIF8[79]a|BM....\0{4}",
-    re.DOTALL,
-)
-_OPENS_AS_PDF = re.compile(rb"(\xef\xbb\xbf)?\s*%PDF-")
 
 OpenOcr = Callable[[], "Ocr"]
 
@@ -45,13 +41,6 @@ def read_bytes(path: Path) -> bytes:
             return data + file.read(MAX_SCAN_BYTES - MAX_BYTES) if more else data
     except OSError as error:
         raise InputError(f"{display_name(path)}: {error.strerror}") from None
-
-
-def scan_kind(data: bytes) -> Literal["picture", "pdf"] | None:
-    """Whether the file has pages to look at, and so may need OCR."""
-    if _OPENS_AS_PICTURE.match(data):
-        return "picture"
-    return "pdf" if _OPENS_AS_PDF.match(data) else None
 
 
 def read_document(path: Path, ocr: OpenOcr | None = None) -> Document:

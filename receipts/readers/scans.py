@@ -1,17 +1,22 @@
 """Pictures and PDFs: files with pages to look at."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 from PIL import Image
 
 from ..document import Box, Document
-from .files import OpenOcr, scan_kind
 from .pdf import pdf_pages
 from .pictures import picture_pages
+from .signatures import scan_kind
 from .upright import Word, page_boxes
+
+if TYPE_CHECKING:
+    from .ocr import Ocr
+
+OpenOcr = Callable[[], "Ocr"]
 
 _OCR_PIXELS = 12_500_000
 
