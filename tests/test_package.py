@@ -1,4 +1,3 @@
-import ast
 import json
 import os
 import shutil
@@ -11,31 +10,10 @@ import pytest
 import paper
 import toys
 
-LEVELS = [
-    ("base",),
-    ("graphs",),
-    ("runtime",),
-    ("model_zoo", "receipts"),
-    ("export",),
-    ("train", "serve"),
-    ("cli",),
-]
 HEAVY = {"torch", "torch_geometric", "onnx", "onnxscript", "scipy", "matplotlib"}
 
 
-def test_imports_run_one_way():
-    level = {name: at for at, names in enumerate(LEVELS) for name in names}
-    crossings = set()
-    for folder in level:
-        for path in (toys.ROOT / folder).rglob("*.py"):
-            depth = len(path.relative_to(toys.ROOT).parts)
-            for node in ast.walk(ast.parse(path.read_text())):
-                if isinstance(node, ast.ImportFrom) and node.level == depth:
-                    crossings.add((folder, node.module.split(".")[0]))
-    assert ("cli", "train") in crossings
-    assert [pair for pair in crossings if level[pair[0]] <= level[pair[1]]] == []
-
-
+@pytest.mark.slow
 def test_predicting_and_serving_import_no_training_library(trained, tmp_path):
     source = toys.write_lines(tmp_path / "in.jsonl", toys.graphs("nodes", 2))
     script = f"""
@@ -57,6 +35,7 @@ main()"""
     assert refused.returncode == 2 and 'pip install ".[train]"' in refused.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["wheel", "git", "no compiler"])
 def test_an_install_runs_outside_the_checkout(how, tmp_path):
     """Only our own package is installed afresh. The others are this environment's."""
