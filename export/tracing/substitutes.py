@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ...model_zoo.segments import size_from
+from .torch_private import assume
 
 Size = int | None
 
@@ -18,7 +19,7 @@ Size = int | None
 def count_of(index: Tensor) -> int:
     """The largest index plus one, and 0 if there is none."""
     count = size_from(torch.cat([index.flatten(), index.new_full((1,), -1)]).max() + 1)
-    torch._check(count >= 0)
+    assume(count >= 0)
     return count
 
 
