@@ -9,6 +9,7 @@ from typing import Any
 
 from torch import _check as assume
 from torch._decomp import decomposition_table
+from torch._ops import OpOverload
 from torch.export import ExportedProgram
 from torch.fx.experimental import _config as shapes_config
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
@@ -22,21 +23,25 @@ from torch.onnx._internal.exporter._building import OpRecorder
 from torch.onnx._internal.exporter._core import TorchTensor, torch_dtype_to_onnx_dtype
 from torch.onnx._internal.exporter._registration import ONNXRegistry
 from torch.onnx._internal.exporter._tensors import SymbolicTensor
-from torch.utils import _pytree as pytree
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map
 
 __all__ = [
     "GuardOnDataDependentSymNode",
     "ONNXRegistry",
+    "OpOverload",
     "OpRecorder",
     "ShapeEnv",
     "SymbolicTensor",
+    "TorchDispatchMode",
     "TorchTensor",
     "assume",
     "decomposition_table",
     "free_unbacked_symbols",
-    "pytree",
     "shapes_config",
     "torch_dtype_to_onnx_dtype",
+    "tree_leaves",
+    "tree_map",
     "uninteresting_files",
 ]
 
@@ -44,6 +49,11 @@ __all__ = [
 def operator_name(function: Any) -> str:
     """Return `library::name` for an operator of `torch.ops`, and "" for any other function."""
     return getattr(function, "_qualified_op_name", "")
+
+
+def schema_of(operator: OpOverload) -> Any:
+    """Return an operator's signature, with the names and types of its arguments."""
+    return operator._schema
 
 
 def symbol_of(size: Any) -> Any:
