@@ -1,66 +1,70 @@
-"""SROIE's box files: `x1,y1,x2,y2,x3,y3,x4,y4,text` on each line; the text may hold commas."""
+"""Reads SROIE's box files: `x1,y1,x2,y2,x3,y3,x4,y4,text` on each line.
 
-import io
+The text may hold commas, and is not usually quoted.
+"""
+
 import re
-from collections.abc import Iterator
 from textwrap import shorten
 
 from ...base.errors import InputError
+from ..document import MAX_BOXES, Box, Document, check_limit, coordinate, enclose
+from .text_lines import CORNER_CELLS, MAX_TITLE_LINES, Line, is_data_row, separator_of
 
-_CORNERS = 8
 _FORM = "x1,y1,x2,y2,x3,y3,x4,y4,text"
-_NUMBER = re.compile(r'[\s"]*[-+]?[\d.,]+[\s"]*')
 _QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
 
 
-def box_rows(text: str) -> Iterator[tuple[int, list[str], str]]:
-    """Each box's line number, its eight coordinates as written, and its text."""
-    if not text.strip():
-        raise InputError("it is empty")
-    separator, lines = _box_lines(text)
+def parse_box_file(lines: list[Line]) -> Document:
+    """Return a box for each line after any title or header."""
+    rows = _without_title(lines)
+    check_limit(len(rows), MAX_BOXES, "boxes")
+    separator = separator_of(rows[0][1])
     # A spreadsheet pads every row to the same number of cells, and some programs end each with one.
-    padded = len({line.count(separator) for _, line in lines}) == 1 and len(lines) > 1
-    ended = all(line.endswith(separator) for _, line in lines) and len(lines) > 1
-    for number, line in lines:
-        *corners, words = line.split(separator, _CORNERS)
-        if len(corners) < _CORNERS:
+    is_padded = len(rows) > 1 and len({row.count(separator) for _, row in rows}) == 1
+    ends_in_separator = len(rows) > 1 and all(row.endswith(separator) for _, row in rows)
+    boxes = []
+    for number, row in rows:
+        *cells, text = row.split(separator, CORNER_CELLS)
+        if len(cells) < CORNER_CELLS:
             raise InputError(
                 f"line {number}: expected 8 coordinates and a text, "
-                f"but found {len(corners) + 1} values"
+                f"but found {len(cells) + 1} values"
             )
-        words = words.rstrip(separator) if padded else words.removesuffix(separator * ended)
-        quoted = _QUOTED.fullmatch(words.strip())
-        # Text in several cells was once split at its commas.
-        words = quoted[1].replace('""', '"') if quoted else words.replace(separator, ",")
-        yield number, [corner.strip(' "').replace(",", ".") for corner in corners], words
+        if is_padded:
+            text = text.rstrip(separator)
+        elif ends_in_separator:
+            text = text.removesuffix(separator)
+        numbers = [
+            coordinate(cell.strip(' "').replace(",", "."), f"line {number}: coordinate {position}")
+            for position, cell in enumerate(cells, 1)
+        ]
+        boxes.append(Box(_unquoted(text, separator), enclose(numbers)))
+    return Document(tuple(boxes))
 
 
-def _box_lines(text: str) -> tuple[str, list[tuple[int, str]]]:
-    """The separator and the numbered lines, less empty rows and any title or header."""
-    separator, lines = "", []
-    for number, line in enumerate(io.StringIO(text, newline=None), 1):
-        if not separator:
-            mark = max("\t;,", key=lambda mark: min(line.count(mark), _CORNERS))
-            cells = line.split(mark)
-            # A title may hold a number or two. With more it is a box, even if a damaged one.
-            if sum(bool(_NUMBER.fullmatch(cell)) for cell in cells[:_CORNERS]) > 2:
-                separator = mark
-            else:
-                _check_header(number, [cell.strip(' \n"').lower() for cell in cells])
-        if separator and line.strip(f' \t\n"{separator}'):
-            lines.append((number, line.rstrip("\n")))
-    if not lines:
-        raise InputError(
-            f"no line has the form {_FORM}. Expected a picture, a PDF, or in UTF-8 a JSON "
-            "document, a box file, or the output of Tesseract (TSV), Textract or Google Vision"
-        )
-    return separator, lines
+def _unquoted(text: str, separator: str) -> str:
+    if quoted := _QUOTED.fullmatch(text.strip()):
+        return quoted[1].replace('""', '"')
+    # Text lies in several cells where a spreadsheet once split it at its commas.
+    return text.replace(separator, ",")
 
 
-def _check_header(number: int, names: list[str]) -> None:
-    """Other tools' tables also start with numbers, and would be misread without a word."""
+def _without_title(lines: list[Line]) -> list[Line]:
+    for index, (number, text) in enumerate(lines[:MAX_TITLE_LINES]):
+        if is_data_row(text):
+            return lines[index:]
+        _check_header(number, text)
+    raise InputError(
+        f"no line has the form {_FORM}. Expected a picture, a PDF, or in UTF-8 a JSON "
+        "document, a box file, or the output of Tesseract (TSV), Textract or Google Vision"
+    )
+
+
+def _check_header(number: int, text: str) -> None:
+    """Refuse a header of other columns. Such a table would be misread with no error."""
+    names = [cell.strip(' "').lower() for cell in text.split(separator_of(text))]
     count = sum(map(bool, names))
-    fits = all(axis in name for axis, name in zip("xy" * 4, names, strict=False))
-    if count >= _CORNERS and (count > _CORNERS + 1 or not fits):
+    alternates_x_and_y = all(axis in name for axis, name in zip("xy" * 4, names, strict=False))
+    if count >= CORNER_CELLS and (count > CORNER_CELLS + 1 or not alternates_x_and_y):
         shown = shorten(", ".join(map(ascii, names)), 80)
         raise InputError(f"line {number}: the columns are {shown}, not {_FORM}")

@@ -1,4 +1,4 @@
-"""The pages of a PDF, with their text layer where they have one."""
+"""The pages of a PDF, and the choice between a page's text layer and OCR."""
 
 import math
 import unicodedata
@@ -9,57 +9,68 @@ from threading import Lock
 import numpy as np
 import pypdfium2 as pdfium
 import pypdfium2.raw as raw
+from numpy.typing import NDArray
 from PIL import Image
 
 from ...base.errors import InputError
-from ..document import MAX_CHARACTERS, check_limit
-from .pictures import check_pages, check_pixels
+from .page_limits import check_pages, fitting_scale
+from .pdf_contents import picture_rectangles, text_layer
+from .signatures import pdf_start
 from .upright import Word
 
-_MOST_PIXELS_PER_POINT = 300 / 72
-_CAPTION = 200  # With fewer characters than this beside a large picture, the picture is the page.
-_LARGE_PICTURE = 4  # Times the area of the text.
-_PDFIUM = Lock()  # It cannot be used from two threads at once, even for two files.
+Rectangles = NDArray[np.float64]  # [count, 4]: left, top, right, bottom
+
+_MAX_PIXELS_PER_POINT = 300 / 72
+_MIN_LEGIBLE_SHARE = 0.8
+# A page is taken for a scan if its pictures have this many times the area of its text, ...
+_MIN_PICTURE_TO_TEXT_AREA = 4
+# ... and either it has fewer characters than this, ...
+_MAX_CAPTION_CHARACTERS = 200
+# ... or pictures with no text on them cover this share of it.
+_MIN_BARE_PICTURE_SHARE = 0.25
+_MIN_HIDDEN_WORDS = 10
+_VISIBILITY_PIXELS = 1_000_000
+_MAX_PICTURES_COMPARED = 256
+
+_PDFIUM_LOCK = Lock()  # PDFium cannot be used from two threads at once, even for two files.
 
 
 class PdfPage:
-    """Its coordinates are points, from the top left of the page as it is shown."""
+    """A `Page` whose coordinates are points, from the top left of the page as it is shown."""
 
-    def __init__(self, data: bytes, number: int, size: tuple[float, float]) -> None:
-        self._data, self._number, self.size = data, number, size
+    def __init__(self, data: bytes, index: int, size: tuple[float, float]) -> None:
+        self._data = data
+        self._index = index
+        self.size = size
 
     def words(self) -> list[Word] | None:
-        """The text layer, or `None` if the page has to be read by OCR."""
         with _opened(self._data) as pdf:
-            page = pdf[self._number]
-            words, pictures = list(_words(page)), _picture_area(page)
-        text = "".join(word.text for word in words)
-        # A font with no map to Unicode yields control codes or private ones.
-        legible = sum(unicodedata.category(c)[0] != "C" and c != "\ufffd" for c in text)
-        written = sum(np.ptp(word.quad, axis=0).prod() for word in words)
-        scanned = len(text) < _CAPTION and pictures > _LARGE_PICTURE * written
-        return words if legible > 0.8 * len(text) and not scanned else None
+            page = _flattened_page(pdf, self._index)
+            words = text_layer(page)
+            return None if _needs_ocr(page, words) else words
 
-    def render(self, most_pixels: int) -> Image.Image:
-        scale = min(math.sqrt(most_pixels / math.prod(self.size)), _MOST_PIXELS_PER_POINT)
-        scale = min(scale, most_pixels / max(self.size))
+    def render(self, max_pixels: int) -> Image.Image:
         with _opened(self._data) as pdf:
-            page = pdf[self._number]
-            _picture_area(page)
-            with closing(page.render(scale)) as bitmap:  # pyright: ignore[reportArgumentType]
-                return bitmap.to_pil().convert("RGB")
+            page = _flattened_page(pdf, self._index)
+            picture_rectangles(page)  # It refuses a picture that is too large to decode.
+            return _render(page, max_pixels)
 
 
 def pdf_pages(data: bytes) -> list[PdfPage]:
+    """Return the pages, without parsing any."""
+    data = data[pdf_start(data) :]
     with _opened(data) as pdf:
         check_pages(len(pdf))
-        return [PdfPage(data, number, pdf.get_page_size(number)) for number in range(len(pdf))]
+        return [PdfPage(data, index, pdf.get_page_size(index)) for index in range(len(pdf))]
 
 
 @contextmanager
 def _opened(data: bytes) -> Iterator[pdfium.PdfDocument]:
     try:
-        with _PDFIUM, closing(pdfium.PdfDocument(data)) as pdf:
+        with _PDFIUM_LOCK, closing(pdfium.PdfDocument(data)) as pdf:
+            if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:  # Its pages only say "Please wait".
+                raise InputError("the PDF is a dynamic XFA form: print it to a plain PDF")
+            pdf.init_forms()  # This draws the value of a field that has no stored appearance.
             yield pdf
     except pdfium.PdfiumError as error:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
@@ -67,48 +78,72 @@ def _opened(data: bytes) -> Iterator[pdfium.PdfDocument]:
         raise InputError("the PDF is truncated or damaged") from None
 
 
-def _picture_area(page: pdfium.PdfPage) -> float:
-    """In square points. A picture past the limit on pixels is refused here, undecoded."""
-    area = 0.0
-    for picture in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]):
-        assert isinstance(picture, pdfium.PdfImage)
-        check_pixels(*picture.get_px_size())
-        left, bottom, right, top = picture.get_bounds()
-        area += (right - left) * (top - bottom)
-    return area
+def _flattened_page(pdf: pdfium.PdfDocument, index: int) -> pdfium.PdfPage:
+    """Return the page with its filled form fields and typed notes as part of its content."""
+    page = pdf[index]
+    if raw.FPDFPage_GetAnnotCount(page) == 0:
+        return page
+    # Flattening would replace a size that the page inherits by US Letter.
+    shown_area = page.get_bbox()
+    page.set_mediabox(*shown_area)
+    page.set_cropbox(*shown_area)
+    raw.FPDFPage_Flatten(page, raw.FLAT_NORMALDISPLAY)
+    page.close()
+    return pdf[index]
 
 
-def _words(page: pdfium.PdfPage) -> Iterator[Word]:
-    text, quad = "", []
-    for character, corners in _characters(page):
-        # Columns of a table are often drawn one after another, with no space between them.
-        apart = bool(text) and abs(corners[0] - quad[1]) > 0.5 * abs(quad[3] - quad[0])
-        if text and (apart or character.isspace()):
-            yield Word(text, [(round(point.real, 2), round(point.imag, 2)) for point in quad])
-            text = ""
-        if not character.isspace():
-            quad = [quad[0], *corners[1:3], quad[3]] if text else corners
-            text += character
+def _render(page: pdfium.PdfPage, max_pixels: int) -> Image.Image:
+    scale = min(fitting_scale(page.get_size(), max_pixels), _MAX_PIXELS_PER_POINT)
+    with closing(page.render(scale)) as bitmap:  # pyright: ignore[reportArgumentType]
+        return bitmap.to_pil().convert("RGB")
 
 
-def _characters(page: pdfium.PdfPage) -> Iterator[tuple[str, list[complex]]]:
-    """Each with its corners, clockwise from its top left as it is read. A space comes last."""
-    layer, quarters = page.get_textpage(), page.get_rotation() // 90
-    check_limit(layer.count_chars(), MAX_CHARACTERS, "characters on a page")
-    left, bottom, right, top = page.get_bbox()
-    origin = [(left, top), (left, bottom), (right, bottom), (right, top)][quarters]
+def _needs_ocr(page: pdfium.PdfPage, words: list[Word]) -> bool:
+    """Whether the text layer is missing or unreadable, or the page is really a scan."""
+    pictures = picture_rectangles(page)
+    text = "".join(word.text for word in words)
+    # A font with no map to Unicode yields control codes or private ones.
+    legible = sum(unicodedata.category(c)[0] != "C" and c != "\ufffd" for c in text)
+    if legible <= _MIN_LEGIBLE_SHARE * len(text):
+        return True
 
-    def shown(x: float, y: float) -> complex:
-        return complex(x - origin[0], origin[1] - y) * 1j**quarters
+    quads = np.array([word.quad for word in words])
+    boxes = np.hstack([quads.min(axis=1), quads.max(axis=1)])
+    largest = pictures[np.argsort(-_areas(pictures))[:_MAX_PICTURES_COMPARED]]
+    lies_on = _centres_inside(boxes, largest)  # [words, pictures]
+    min_scan_area = _MIN_PICTURE_TO_TEXT_AREA * _areas(boxes).sum()
+    if len(text) < _MAX_CAPTION_CHARACTERS and _areas(pictures).sum() > min_scan_area:
+        return True
+    bare_area = _areas(largest[~lies_on.any(axis=0)]).sum()
+    if bare_area > max(min_scan_area, _MIN_BARE_PICTURE_SHARE * math.prod(page.get_size())):
+        return True
 
-    for at in range(layer.count_chars()):
-        code = raw.FPDFText_GetUnicode(layer, at)
-        # PDFium marks a hyphen at the end of a line as 2.
-        character = (
-            "-" if code == 2 else chr(code) if code < 0xD800 or 0xE000 <= code <= 0xFFFF else "?"
-        )
-        x0, y0, x1, y1 = layer.get_charbox(at, loose=True)
-        corners = [shown(x0, y1), shown(x1, y1), shown(x1, y0), shown(x0, y0)]
-        turn = round(raw.FPDFText_GetCharAngle(layer, at) / (math.pi / 2)) % 4
-        yield character, corners[turn:] + corners[:turn]
-    yield " ", [0j] * 4
+    # A scanner hides its own reading of the picture in the page. Ours is much better.
+    on_pictures = boxes[lies_on.any(axis=1)]
+    needed = max(min(_MIN_HIDDEN_WORDS, len(words) / 2), len(on_pictures) / 2)
+    return len(on_pictures) >= needed and _count_hidden(page, on_pictures) >= needed
+
+
+def _areas(rectangles: Rectangles) -> NDArray[np.float64]:
+    return (rectangles[:, 2:] - rectangles[:, :2]).prod(axis=1)
+
+
+def _centres_inside(boxes: Rectangles, pictures: Rectangles) -> NDArray[np.bool_]:
+    centres = (boxes[:, None, :2] + boxes[:, None, 2:]) / 2
+    return ((pictures[:, :2] <= centres) & (centres <= pictures[:, 2:])).all(axis=2)
+
+
+def _count_hidden(page: pdfium.PdfPage, boxes: Rectangles) -> int:
+    """Count the boxes that look the same without the page's text, which this switches off.
+
+    Text may be drawn in the invisible mode, in a transparent colour, or under the picture.
+    Comparing two renderings finds all three.
+    """
+    with_text = np.asarray(_render(page, _VISIBILITY_PIXELS))
+    for text in page.get_objects([raw.FPDF_PAGEOBJ_TEXT]):
+        raw.FPDFPageObj_SetIsActive(text, False)
+    changed = (with_text != np.asarray(_render(page, _VISIBILITY_PIXELS))).any(axis=2)
+    pixels = (boxes * changed.shape[1] / page.get_width()).clip(0, max(changed.shape)).astype(int)
+    return sum(
+        not changed[top : bottom + 1, left : right + 1].any() for left, top, right, bottom in pixels
+    )

@@ -1,24 +1,23 @@
 """The pages of a JPEG, PNG, WebP, TIFF or HEIC file, as a viewer shows them."""
 
 import io
-import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from ...base.errors import InputError, TooLargeError
+from .page_limits import PIXEL_LIMIT, check_pages, check_pixels, fitting_scale
 from .upright import Word
 
-MAX_PIXELS = 120_000_000  # A 108-megapixel phone photo is 12,000 by 9,000.
-MAX_PAGES = 50
-
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "HEIF")
-_SIDEWAYS = (5, 6, 7, 8)  # EXIF orientations.
-_PIXEL_LIMIT = f"the limit of {MAX_PIXELS // 10**6} megapixels"
+_SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)  # Of EXIF.
+_REDUCED_OR_MASK = 0b101  # Bits of a TIFF frame's NewSubfileType.
+_REDUCED = 2  # A value of the older SubfileType.
+_MAX_FRAMES_A_PAGE = 16  # A page may come with a mask and a pyramid of previews.
 
 pillow_heif.register_heif_opener()
 # Our own limit, which is a little higher, stands in for Pillow's warning.
@@ -26,54 +25,63 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 class PicturePage:
-    """Its coordinates are pixels, after the turn that its EXIF data asks for."""
+    """A `Page` whose coordinates are pixels, after the turn that its EXIF data asks for."""
 
     def __init__(self, data: bytes, frame: int, size: tuple[int, int]) -> None:
-        self._data, self._frame, self.size = data, frame, size
+        self._data = data
+        self._frame = frame
+        self.size = size
 
     def words(self) -> list[Word] | None:
         return None
 
-    def render(self, most_pixels: int) -> Image.Image:
+    def render(self, max_pixels: int) -> Image.Image:
+        scale = min(fitting_scale(self.size, max_pixels), 1)
         with _opened(self._data) as image:
             image.seek(self._frame)
-            scale = min(math.sqrt(most_pixels / math.prod(image.size)), 1)
-            size = max(round(image.width * scale), 1), max(round(image.height * scale), 1)
-            image.draft("RGB", size)  # A JPEG decodes much faster at a half or a quarter.
+            # A JPEG decodes much faster at a half or a quarter of its size.
+            image.draft("RGB", _scaled(image.size, scale))
             ImageOps.exif_transpose(image, in_place=True)
-            width, height = (max(round(side * scale), 1) for side in self.size)
-            return _on_white(image).resize((width, height), reducing_gap=2).convert("RGB")
+            resized = _on_white(image).resize(_scaled(self.size, scale), reducing_gap=2)
+            return resized.convert("RGB")
 
 
 def picture_pages(data: bytes) -> list[PicturePage]:
-    """Reads headers alone, so a file past a limit is refused before it is decoded."""
+    """Return the pages. Only headers are read, so a file past a limit is never decoded."""
     with _opened(data) as image:
-        pages = [_page(data, image, 0)]
-        while image.format == "TIFF":  # Other formats' frames are animations or depth maps.
-            try:
-                image.seek(len(pages))
-            except EOFError:
-                break
-            pages.append(_page(data, image, len(pages)))
-            check_pages(len(pages))
-    return pages
+        # The other frames of other formats are animations, bursts or depth maps.
+        first = _current_page(data, image)
+        if image.format != "TIFF":
+            return [first]
+        pages = []
+        for index, frame in enumerate(ImageSequence.Iterator(image)):
+            if not _is_preview_or_mask(frame):
+                pages.append(_current_page(data, frame))
+            check_pages(max(len(pages), index // _MAX_FRAMES_A_PAGE))
+    return pages or [first]
 
 
-def check_pages(count: int) -> None:
-    if count > MAX_PAGES:
-        raise TooLargeError(f"it has more than the limit of {MAX_PAGES} pages")
+def _is_preview_or_mask(frame: Image.Image) -> bool:
+    tags = frame.getexif()
+    return bool(
+        tags.get(ExifTags.Base.NewSubfileType, 0) & _REDUCED_OR_MASK
+        or tags.get(ExifTags.Base.SubfileType) == _REDUCED
+    )
 
 
-def check_pixels(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise TooLargeError(f"a picture of {width:,} by {height:,} is past {_PIXEL_LIMIT}")
-
-
-def _page(data: bytes, image: Image.Image, frame: int) -> PicturePage:
+def _current_page(data: bytes, image: Image.Image) -> PicturePage:
     check_pixels(*image.size)
+    size = image.size
     # Pillow gives a TIFF's size as already turned.
-    turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
-    return PicturePage(data, frame, (image.height, image.width) if turned else image.size)
+    if image.format != "TIFF":
+        orientation = image.getexif().get(ExifTags.Base.Orientation)
+        size = (image.height, image.width) if orientation in _SIDEWAYS_ORIENTATIONS else size
+    return PicturePage(data, image.tell(), size)
+
+
+def _scaled(size: tuple[int, int], scale: float) -> tuple[int, int]:
+    width, height = size
+    return max(round(width * scale), 1), max(round(height * scale), 1)
 
 
 @contextmanager
@@ -81,10 +89,10 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
             yield image
-    except TooLargeError:
+    except (TooLargeError, MemoryError):
         raise
     except Image.DecompressionBombError:
-        raise TooLargeError(f"the picture is past {_PIXEL_LIMIT}") from None
+        raise TooLargeError(f"the picture is past {PIXEL_LIMIT}") from None
     except UnidentifiedImageError:
         raise InputError("it is damaged, or not a JPEG, PNG, WebP, TIFF or HEIC picture") from None
     except Exception as error:  # The decoders' errors share no narrower class.
@@ -93,6 +101,7 @@ def _opened(data: bytes) -> Iterator[Image.Image]:
 
 
 def _on_white(image: Image.Image) -> Image.Image:
+    """Return the picture with 8 bits a channel, and white wherever it is transparent."""
     if image.mode.startswith(("I", "F")):  # Pillow would clip 16 bits to 8, not scale them.
         values = np.asarray(image, dtype=np.float32)
         return Image.fromarray((values * (255 / (values.max() or 1))).astype(np.uint8))

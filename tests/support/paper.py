@@ -53,6 +53,18 @@ def saved(image, kind, **options):
     return file.getvalue()
 
 
+def write(canvas, boxes, render_mode=0):
+    """Draw each box's text so that it fills the box."""
+    for box in boxes:
+        left, top, right, bottom = box["box"]
+        text = canvas.beginText(left, SIZE[1] - bottom + 0.2 * (bottom - top))
+        text.setFont("Courier", bottom - top)
+        text.setHorizScale(100 * (right - left) / (0.6 * (bottom - top) * len(box["text"])))
+        text.setTextRenderMode(render_mode)
+        text.textOut(box["text"])
+        canvas.drawText(text)
+
+
 def pdf(*pages, turn=0, shown=0, **options):
     """A page is boxes or a picture. Its text is drawn `turn`ed, and the page is `shown` turned."""
     from reportlab.lib.utils import ImageReader
@@ -67,13 +79,8 @@ def pdf(*pages, turn=0, shown=0, **options):
         canvas.translate(-SIZE[0] / 2, -SIZE[1] / 2)
         if isinstance(page, Image.Image):
             canvas.drawImage(ImageReader(page), 0, 0, *SIZE)
-        for box in [] if isinstance(page, Image.Image) else page:
-            left, top, right, bottom = box["box"]
-            text = canvas.beginText(left, SIZE[1] - bottom + 0.2 * (bottom - top))
-            text.setFont("Courier", bottom - top)
-            text.setHorizScale(100 * (right - left) / (0.6 * (bottom - top) * len(box["text"])))
-            text.textOut(box["text"])
-            canvas.drawText(text)
+        else:
+            write(canvas, page)
         canvas.showPage()
     canvas.save()
     return file.getvalue()
@@ -88,7 +95,7 @@ def corners(box, quarters=0):
     return points, (width, height)
 
 
-def tesseract(separator="\t"):
+def tesseract(separator="\t", boxes=BOXES):
     rows = [
         [
             "level",
@@ -106,25 +113,27 @@ def tesseract(separator="\t"):
         ]
     ]
     rows.append([1, 1, 0, 0, 0, 0, 0, 0, *SIZE, -1, ""])
-    for word in in_words():
+    for word in in_words(boxes):
         left, top, right, bottom = map(round, word["box"])
         text = word["text"] if separator not in word["text"] else f'"{word["text"]}"'
         rows.append([5, 1, 1, 1, 1, 1, left, top, right - left, bottom - top, 100, text])
     return "".join(separator.join(map(str, row)) + "\n" for row in rows)
 
 
-def textract(quarters=0):
+def textract(quarters=0, boxes=BOXES):
     def block(word):
         points, (width, height) = corners(word, quarters)
         polygon = [{"X": x / width, "Y": y / height} for x, y in points]
         return {"BlockType": "WORD", "Text": word["text"], "Geometry": {"Polygon": polygon}}
 
-    return {"Blocks": [{"BlockType": "PAGE"}, *map(block, in_words())]}
+    return {"Blocks": [{"BlockType": "PAGE"}, *map(block, in_words(boxes))]}
 
 
-def vision(quarters=0):
+def vision(quarters=0, boxes=BOXES):
     def entry(word):
         vertices = [{"x": x, "y": y} for x, y in corners(word, quarters)[0]]
         return {"description": word["text"], "boundingPoly": {"vertices": vertices}}
 
-    return {"responses": [{"textAnnotations": [{"description": "all"}, *map(entry, in_words())]}]}
+    return {
+        "responses": [{"textAnnotations": [{"description": "all"}, *map(entry, in_words(boxes))]}]
+    }

@@ -10,14 +10,35 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import paper
-from gnnserve.receipts import Extractor
+from gnnserve.graphs import InputError
 from gnnserve.receipts.drawing import draw
 from paper import ANSWER, BOXES, SIZE, TOTAL_BOX, values
 
 
-@pytest.fixture(scope="module")
-def extractor():
-    return Extractor(device="cpu", threads=1)
+def without_header(tsv):
+    return tsv.partition("\n")[2]
+
+
+def textract_page(boxes, number=1, **reply):
+    blocks = [block | {"Page": number} for block in paper.textract(boxes=boxes)["Blocks"]]
+    return {"Blocks": blocks} | reply
+
+
+def vision_page(boxes, number=1):
+    return paper.vision(boxes=boxes)["responses"][0] | {"context": {"pageNumber": number}}
+
+
+def full_text(*pages):
+    def word(box):
+        vertices = [{"x": x, "y": y} for x, y in paper.corners(box)[0]]
+        symbol = {"text": box["text"], "property": {"detectedBreak": {"type": "SPACE"}}}
+        return {"boundingBox": {"vertices": vertices}, "symbols": [symbol]}
+
+    paragraphs = [{"words": [*map(word, paper.in_words(boxes))]} for boxes in pages]
+    return {"pages": [{"blocks": [{"paragraphs": [one]}]} for one in paragraphs]}
+
+
+HEAD, FOOT = BOXES[:23], BOXES[23:]
 
 
 @given(st.integers(0, 999))
@@ -74,8 +95,12 @@ def test_a_page_is_drawn_upright_and_in_its_shape(extractor, quarters):
         paper.tesseract(","),
         paper.tesseract(";"),
         paper.tesseract().replace("\tTAX\n", '\t"TAX\n'),
+        without_header(paper.tesseract()),
+        without_header(paper.tesseract(";")),
+        "Receipt 17\r\n" + without_header(paper.tesseract(",")),
+        paper.tesseract().split("\n", 2)[2],
     ],
-    ids=range(6),
+    ids=range(10),
 )
 def test_tesseract_as_people_save_it(extractor, text):
     assert values(extractor.extract(text.encode())) == ANSWER
@@ -113,12 +138,27 @@ def test_responses_are_pages(extractor):
         ),
         (paper.tesseract().replace("\t390\t", "\t39O\t"), r"line \d+: left is '39O'"),
         (paper.tesseract()[:-25], r"line \d+: expected 12 cells"),
+        (without_header(paper.tesseract()).replace("\t390\t", "\t39O\t"), "left is '39O'"),
+        (textract_page(BOXES, NextToken="abc"), "only a part .* NextToken"),
+        (textract_page(BOXES, JobStatus="PARTIAL_SUCCESS"), "PARTIAL_SUCCESS"),
+        ({"JobStatus": "FAILED", "StatusMessage": "INVALID_IMAGE"}, "FAILED.*INVALID_IMAGE"),
+        ({"JobStatus": "IN_PROGRESS"}, "IN_PROGRESS"),
+        ([textract_page(HEAD), {"JobStatus": "FAILED", "Blocks": []}], "FAILED"),
+        (textract_page(FOOT, 3, DocumentMetadata={"Pages": 3}), "1 of the 3 pages"),
+        ({"Error": {"Code": "Throttling", "Message": "Slow down"}}, "Throttling Slow down"),
+        ({"__type": "BadDocumentException"}, "Textract reported an error: 'BadDocument"),
+        ({"responses": [{"error": {"message": "No file"}, "responses": []}]}, "'No file'"),
+        ({"responses": [{"responses": [{}, {"error": {"code": 13}}]}]}, "an error: code 13"),
+        ({"error": {"code": 403}}, "Google Vision reported an error: code 403"),
+        ({"responses": [{"responses": [{}] * 5, "totalPages": 7}]}, r"5 of .* 7 .*\[6, 7\]"),
+        ({"responses": [vision_page(FOOT, 2)], "total_pages": 2}, r"lacks \[1\]"),
+        ({"fullTextAnnotation": {"text": "TOTAL 9.00"}}, "no word boxes"),
     ],
-    ids=range(8),
+    ids=range(23),
 )
 def test_bad_output_is_named(extractor, content, cause):
     name, text = ("r.tsv", content) if isinstance(content, str) else ("r.json", json.dumps(content))
-    with pytest.raises(ValueError, match=f"{name}: .*{cause}"):
+    with pytest.raises(InputError, match=f"{name}: .*{cause}"):
         extractor.read(text.encode(), name)
 
 
@@ -142,3 +182,43 @@ def test_real_output(extractor, shared, name, date, total, currency):
 def test_a_page_that_is_no_receipt(extractor, shared):
     page = shared("ocr") / "textract/detect_document_text.json"
     assert extractor.extract(page).fields == dict.fromkeys(ANSWER)
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        [textract_page(HEAD), textract_page(FOOT)],
+        [{"Blocks": textract_page(boxes)["Blocks"][1:]} for boxes in (HEAD, FOOT)],
+        [paper.textract(boxes=HEAD), paper.textract(boxes=FOOT)],
+        textract_page(HEAD)["Blocks"] + textract_page(FOOT)["Blocks"],
+        [
+            textract_page(HEAD[:9], NextToken="abc", JobStatus="SUCCEEDED"),
+            {"Blocks": textract_page(HEAD[9:])["Blocks"][1:] + textract_page(FOOT, 2)["Blocks"]},
+        ],
+        [vision_page(HEAD), vision_page(FOOT)],
+        [{"responses": [vision_page(boxes)], "totalPages": 1} for boxes in (HEAD, FOOT)],
+        [
+            {"responses": [vision_page(FOOT, 2)], "totalPages": 2},
+            {"responses": [vision_page(HEAD, 1)], "totalPages": 2, "error": {"code": 0}},
+        ],
+        {"fullTextAnnotation": full_text(HEAD, FOOT)},
+        [full_text(HEAD), full_text(FOOT)],
+        paper.tesseract(boxes=HEAD) + paper.tesseract(boxes=FOOT),
+        "".join(without_header(paper.tesseract(boxes=boxes)) for boxes in (HEAD, FOOT)),
+    ],
+    ids=range(12),
+)
+def test_two_pages_stay_two_however_they_are_numbered(extractor, output):
+    document = extractor.read(output.encode() if isinstance(output, str) else output)
+    pages = [sum(box.page == page for box in document.boxes) for page in (1, 2)]
+    assert pages == [len(list(paper.in_words(boxes))) for boxes in (HEAD, FOOT)]
+    assert values(extractor.extract(document)) == ANSWER
+
+
+@pytest.mark.parametrize(
+    "output",
+    [paper.textract()["Blocks"], full_text(BOXES), vision_page(BOXES)["textAnnotations"]],
+    ids=["Blocks", "fullTextAnnotation", "textAnnotations"],
+)
+def test_the_inner_part_of_a_reply_is_enough(extractor, output):
+    assert values(extractor.extract(json.dumps(output).encode())) == ANSWER

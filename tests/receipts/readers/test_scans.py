@@ -3,26 +3,27 @@
 import io
 import struct
 import zlib
+from types import SimpleNamespace
 
 import numpy as np
 import pillow_heif
 import pytest
-from PIL import Image
+from PIL import Image, TiffImagePlugin
 from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
 import paper
 import toys
-from gnnserve.graphs import TooLargeError
+from gnnserve.graphs import InputError, TooLargeError
 from gnnserve.receipts import Extractor
+from gnnserve.receipts.drawing import previews
+from gnnserve.receipts.readers.files import parse_file
+from gnnserve.receipts.readers.ocr import Ocr
+from gnnserve.receipts.readers.scans import pages_of
+from gnnserve.runtime import ModelError
 from paper import ANSWER, BOXES, SIZE, TOTAL_BOX, pdf, picture, saved, values
 
 PICTURE = picture()
-
-
-@pytest.fixture(scope="module")
-def extractor():
-    return Extractor(device="cpu", threads=1)
 
 
 def assert_reads_the_example(receipt, total_at=TOTAL_BOX, pages=(1,)):
@@ -71,11 +72,13 @@ FILES = {
 
 
 @pytest.mark.parametrize("kind", FILES)
+@pytest.mark.slow
 def test_formats_and_exif(extractor, kind):
     assert_reads_the_example(extractor.extract(FILES[kind]()))
 
 
 @pytest.mark.parametrize("degrees", [90, 180, 270, -7, 186])
+@pytest.mark.slow
 def test_a_shot_at_any_angle(extractor, degrees):
     def turned(image, fill=None):
         return image.rotate(degrees, Image.BICUBIC, expand=True, fillcolor=fill)
@@ -84,6 +87,7 @@ def test_a_shot_at_any_angle(extractor, degrees):
     assert_reads_the_example(receipt, total_in(turned))
 
 
+@pytest.mark.slow
 def test_a_large_photo_keeps_its_own_coordinates(extractor):
     receipt = extractor.extract(saved(PICTURE.resize((9 * SIZE[0], 9 * SIZE[1])), "JPEG"))
     assert_reads_the_example(receipt, np.multiply(TOTAL_BOX, 9))
@@ -99,6 +103,7 @@ def test_a_text_layer_needs_no_ocr(turn, shown):
     assert "_ocr" not in vars(extractor)
 
 
+@pytest.mark.slow
 def test_a_receipt_may_span_pages_of_both_kinds(extractor):
     head, foot = BOXES[:23], picture(BOXES[23:])
     assert_reads_the_example(extractor.extract(pdf(head, foot)), pages=[2])
@@ -107,6 +112,7 @@ def test_a_receipt_may_span_pages_of_both_kinds(extractor):
 
 
 @pytest.mark.parametrize("size", [(600, 800), (1, 1), (3, 9000)])
+@pytest.mark.slow
 def test_a_blank_picture_gives_nulls(extractor, size):
     receipt = extractor.extract(saved(Image.new("L", size, 255), "PNG"))
     assert receipt.fields == dict.fromkeys(ANSWER)
@@ -129,17 +135,18 @@ def frames(count):
 
 
 BAD = {
-    "cut.jpg": (lambda: half(saved(PICTURE, "JPEG")), ValueError, "truncated"),
-    "cut.png": (lambda: half(saved(PICTURE, "PNG")), ValueError, "truncated"),
-    "cut.webp": (lambda: half(saved(PICTURE, "WEBP")), ValueError, "damaged"),
-    "cut.tif": (lambda: half(saved(PICTURE, "TIFF")), ValueError, "truncated"),
-    "cut.heic": (lambda: half(heic(PICTURE)), ValueError, "damaged"),
-    "cut.pdf": (lambda: half(pdf(BOXES)), ValueError, "truncated or damaged"),
-    "locked.pdf": (lambda: pdf(BOXES, encrypt="secret"), ValueError, "encrypted"),
-    "moving.gif": (lambda: saved(PICTURE, "GIF"), ValueError, "not a JPEG"),
-    "text.jpg": (lambda: b"<html>404</html>", ValueError, "despite its name"),
+    "cut.jpg": (lambda: half(saved(PICTURE, "JPEG")), InputError, "truncated"),
+    "cut.png": (lambda: half(saved(PICTURE, "PNG")), InputError, "truncated"),
+    "cut.webp": (lambda: half(saved(PICTURE, "WEBP")), InputError, "damaged"),
+    "cut.tif": (lambda: half(saved(PICTURE, "TIFF")), InputError, "truncated"),
+    "cut.heic": (lambda: half(heic(PICTURE)), InputError, "damaged"),
+    "cut.pdf": (lambda: half(pdf(BOXES)), InputError, "truncated or damaged"),
+    "locked.pdf": (lambda: pdf(BOXES, encrypt="secret"), InputError, "encrypted"),
+    "moving.gif": (lambda: saved(PICTURE, "GIF"), InputError, "not a JPEG"),
+    "text.jpg": (lambda: b"<html>404</html>", InputError, "despite its name"),
     "wide.png": (lambda: png_that_claims(12_000, 10_001), TooLargeError, "120 megapixels"),
     "vast.png": (lambda: png_that_claims(60_000, 60_000), TooLargeError, "120 megapixels"),
+    "thin.png": (lambda: png_that_claims(1, 10**8), TooLargeError, "pixels a side"),
     "long.pdf": (lambda: pdf(*[[]] * 51), TooLargeError, "50 pages"),
     "long.tif": (lambda: frames(51), TooLargeError, "50 pages"),
 }
@@ -152,6 +159,7 @@ def test_a_bad_file_is_refused_by_name(extractor, name):
         extractor.read(make(), name)
 
 
+@pytest.mark.slow
 def test_the_command_draws_and_answers_around_a_bad_file(tmp_path):
     folder, drawn = tmp_path / "in", tmp_path / "in" / "drawn"
     (folder / "more").mkdir(parents=True)
@@ -178,6 +186,7 @@ def test_the_command_draws_and_answers_around_a_bad_file(tmp_path):
     np.testing.assert_allclose(corner, TOTAL_BOX[2:], atol=8)
 
 
+@pytest.mark.slow
 def test_real_scans_at_full_size(extractor, shared):
     scan = min((shared("sroie_scans") / "full_size").iterdir())
     fields = extractor.extract(scan).fields
@@ -190,6 +199,7 @@ def test_ocr_on_cuda():
     assert_reads_the_example(Extractor(device="cuda").extract(paper.saved(PICTURE, "PNG")))
 
 
+@pytest.mark.slow
 def test_a_small_scan_on_a_page_with_a_footer(extractor):
     canvas = Canvas(file := io.BytesIO())
     canvas.drawImage(ImageReader(picture(scale=2)), 100, 300, 192, 290)
@@ -203,3 +213,60 @@ def test_what_is_no_file_of_ours_is_named(extractor):
         extractor.extract(io.BytesIO())
     with pytest.raises(ValueError, match="JPEG, PNG"):
         extractor.extract(saved(PICTURE, "BMP"))
+
+
+@pytest.mark.parametrize("kinds", [(0, 1), (1, 0), (2, 4, 1, 2, 1), (1,)])
+def test_previews_and_masks_in_a_tiff_are_no_pages(kinds):
+    """A frame's NewSubfileType has 1 for a preview, 2 for one page of several, and 4 for a mask."""
+    with TiffImagePlugin.AppendingTiffWriter(file := io.BytesIO()) as tiff:
+        for index, kind in enumerate(kinds):
+            Image.new("L", (10 + index, 10)).save(tiff, "TIFF", tiffinfo={254: kind})
+            tiff.newFrame()
+    widths = [10 + index for index, kind in enumerate(kinds) if kind in (0, 2)] or [10]
+    assert [page.render(10**6).width for page in pages_of(file.getvalue())] == widths
+
+
+def test_a_heic_file_of_several_pictures_is_its_primary_one():
+    black, white = Image.new("RGB", (64, 64)), Image.new("RGB", (96, 64), "white")
+    (page,) = pages_of(saved(black, "HEIF", save_all=True, append_images=[white], primary_index=1))
+    assert page.size == (96, 64) and np.asarray(page.render(10**6)).min() > 240
+
+
+def test_the_heic_decoder_has_the_mended_libheif():
+    assert [*map(int, pillow_heif.libheif_version().split("."))] >= [1, 23, 3]
+
+
+@pytest.fixture(scope="module")
+def ocr():
+    return Ocr("cpu", 1)
+
+
+@pytest.mark.parametrize("size", [(1, 200_000), (200_000, 1), (28, 70_000)])
+def test_a_thin_picture_stays_within_the_limits(ocr, monkeypatch, size):
+    data, seen = saved(Image.new("L", size, 255), "PNG"), []
+
+    def detect(pixels):
+        seen.append(pixels.shape[0] * pixels.shape[1])
+        return SimpleNamespace(boxes=None)
+
+    monkeypatch.setattr(ocr, "_detect", detect)
+    assert parse_file(data, "thin.png", lambda: ocr).boxes == ()
+    assert seen[0] < 2.1e6
+    (preview,) = previews(data)
+    assert preview["size"] == size
+
+
+def test_a_failure_of_onnxruntime_during_ocr_is_not_the_files_fault(ocr, monkeypatch):
+    # The real session refuses a picture with no channels.
+    monkeypatch.setattr(ocr, "_detect", lambda _: ocr._recognise.session(np.zeros((1, 0), "f")))
+    with pytest.raises(ModelError, match=r"^a\.png: OCR failed: Invalid rank[^\n]*$"):
+        parse_file(saved(PICTURE, "PNG"), "a.png", lambda: ocr)
+
+
+def test_running_out_of_memory_is_not_the_files_fault(monkeypatch):
+    def fail(*_, **__):
+        raise MemoryError
+
+    monkeypatch.setattr(Image.Image, "resize", fail)
+    with pytest.raises(ModelError, match="memory ran out"):
+        parse_file(saved(PICTURE, "PNG"), "a.png")
