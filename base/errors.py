@@ -14,3 +14,7 @@ class ModelError(ValueError):
 
     Over HTTP it is a logged 5xx. It stops a job, which can then be resumed.
     """
+
+
+class OutOfMemoryError(ModelError):
+    """An allocation failed while the model ran. A smaller batch may still fit."""

@@ -15,6 +15,8 @@ def parse_json(data: bytes) -> Any:
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError as error:
+        if "memory" in error.msg:
+            raise MemoryError(f"no memory to parse {len(data):,} bytes of JSON") from None
         if not data.strip():
             raise InputError("it is empty") from None
         if "UTF-8" in error.msg:

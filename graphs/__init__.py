@@ -3,6 +3,6 @@
 from ..base.errors import InputError, TooLargeError
 from .batch import Batch
 from .graph import Graph
-from .schema import Schema, TensorSpec
+from .schema import Role, Schema, TensorSpec
 
-__all__ = ["Batch", "Graph", "InputError", "Schema", "TensorSpec", "TooLargeError"]
+__all__ = ["Batch", "Graph", "InputError", "Role", "Schema", "TensorSpec", "TooLargeError"]

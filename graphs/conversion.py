@@ -3,46 +3,35 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from ..base.errors import InputError
-from .graph import KEYS, MASKS, PYG_PAIRS, Graph
+from .graph import MASKS, Graph
 from .records import Record
-from .schema import Schema, from_tensor
+from .schema import Schema
 
 _NOT_FEATURES = {"id", "source", "target", "key", "y", "pos", "edge_weight", "edge_type", *MASKS}
 
 
-def as_graph(value: Any, schema: Schema) -> Graph:
-    """A `Graph`, a mapping with PyG's keys, a PyG `Data`, or a NetworkX graph."""
-    if isinstance(value, Graph):
-        return value
-    if isinstance(value, Mapping):
-        if "batch" in value and np.shape(value.get("ptr", ())) > (2,):
-            raise InputError("these are the arrays of a PyG Batch: pass its to_data_list()")
-        if "graphs" in value and "x" not in value:
-            raise InputError('this holds several graphs: pass its "graphs"')
-        return Graph.from_record(value)
-    if hasattr(value, "edge_index"):
-        if getattr(value, "ptr", None) is not None:
-            raise InputError("this is a PyG Batch: pass its to_data_list()")
-        return Graph.from_record(
-            {key: _detached(getattr(value, key, None)) for key in (*KEYS, PYG_PAIRS)}
-        )
-    if hasattr(value, "is_directed") and hasattr(value, "adj"):
-        nodes = [{**data, "id": node} for node, data in value.nodes(data=True)]
-        links = [{**data, "source": u, "target": v} for u, v, data in value.edges(data=True)]
-        return _convert(nodes, links, value.is_directed(), value.graph, schema, None)[0]
-    raise InputError(
-        f"expected a Graph, a dict, a PyG Data or a NetworkX graph, not {type(value).__name__}"
-    )
+def is_networkx(value: Any) -> bool:
+    return hasattr(type(value), "adjacency") and hasattr(type(value), "is_directed")
+
+
+def from_networkx(network: Any, schema: Schema) -> Graph:
+    nodes = [{**data, "id": node} for node, data in network.nodes(data=True)]
+    links = [{**data, "source": u, "target": v} for u, v, data in network.edges(data=True)]
+    return _convert(nodes, links, network.is_directed(), network.graph, schema, None)[0]
 
 
 def is_one_graph(value: Any) -> bool:
-    """Most of them can be iterated over, but do not yield graphs. A PyG data set does."""
+    """Whether `value` is a graph, and not a collection of them.
+
+    Most graphs can be iterated over too, but do not yield graphs. A PyG data set does.
+    """
+    kind = type(value)
+    if isinstance(value, Mapping) or hasattr(kind, "stores") or hasattr(kind, "_fields"):
+        return True
     if hasattr(value, "edge_index"):
         return not hasattr(value, "indices")
-    return isinstance(value, Mapping) or hasattr(value, "adj")
+    return is_networkx(value) or not (hasattr(kind, "__iter__") or hasattr(kind, "__getitem__"))
 
 
 def from_node_link(place: str, record: Mapping[str, Any], schema: Schema | None) -> Record:
@@ -58,12 +47,6 @@ def from_node_link(place: str, record: Mapping[str, Any], schema: Schema | None)
     except InputError as error:
         return Record.failed(place, error)
     return Record(place, graph, None, graph.id, [node["id"] for node in nodes], columns)
-
-
-def _detached(value: Any) -> Any:
-    if not hasattr(value, "detach"):
-        return value
-    return value.item() if value.dim() == 0 else from_tensor(value)
 
 
 def _convert(

@@ -1,21 +1,23 @@
-"""One graph, under PyG's names."""
+"""One graph as the caller gave it: arrays under PyG's names, and any others."""
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, fields
+from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.errors import InputError
+from .values import is_tensor
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Graph:
     """Arrays or nested lists, as given. `Schema.check` holds them against what a model takes."""
 
-    x: ArrayLike  # [N, features]
-    edge_index: ArrayLike  # [2, E]: sources, then targets, in any order
+    x: ArrayLike | None = None  # [N, features]
+    edge_index: ArrayLike | None = None  # [2, E]: sources, then targets, in any order
     edge_attr: ArrayLike | None = None  # [E, features]
     _: KW_ONLY
     edge_weight: ArrayLike | None = None  # [E]
@@ -27,25 +29,40 @@ class Graph:
     val_mask: ArrayLike | None = None
     test_mask: ArrayLike | None = None
     id: str | int | None = None
+    extras: Mapping[Any, Any] | None = None  # All other inputs, nested or under dotted names.
 
     @classmethod
     def from_record(cls, record: Any, default_id: str | None = None) -> Self:
-        """From parsed JSON. Keys that a graph does not have are ignored."""
+        """Make a graph from a mapping, such as parsed JSON. Other keys go into `extras`."""
         if not isinstance(record, Mapping):
-            raise InputError(f"a graph must be an object with x and edge_index, not {record!r:.40}")
+            raise InputError(f"a graph must be an object that holds its arrays, not {record!r:.40}")
         values: dict[str, Any] = {key: record.get(key) for key in KEYS}
+        extras = {key: value for key, value in record.items() if key not in values}
         if values["pairs"] is None:
-            values["pairs"] = record.get(PYG_PAIRS)
-        if values["id"] is None:
-            values["id"] = default_id
-        elif isinstance(values["id"], np.integer):
-            values["id"] = int(values["id"])
-        elif isinstance(values["id"], bool) or not isinstance(values["id"], str | int):
-            raise InputError(f"id must be a string or a whole number, not {values['id']!r:.40}")
-        return cls(**values)
+            values["pairs"] = extras.pop(PYG_PAIRS, None)
+        values["id"] = default_id if values["id"] is None else checked_id(values["id"])
+        return cls(**values, extras=extras or None)
+
+    def to_record(self) -> dict[Any, Any]:
+        """Return the fields that are set, and the extras, as one mapping."""
+        values = zip(KEYS, _get_fields(self))  # noqa: B905 (strict costs time for each graph)
+        record = {key: value for key, value in values if value is not None}
+        return {**self.extras, **record} if self.extras else record
+
+
+def checked_id(value: Any) -> str | int | None:
+    """Return a graph's id as a string or an integer, or raise an `InputError`."""
+    if value is None or type(value) is str or type(value) is int:
+        return value
+    if isinstance(value, np.integer) or (is_tensor(value) and value.dim() == 0):
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, str | int):
+        raise InputError(f"id must be a string or a whole number, not {value!r:.40}")
+    return value
 
 
 PYG_PAIRS = "edge_label_index"  # Another name for `pairs`.
 FEATURES = (PYG_PAIRS, "x", "edge_index", "edge_attr", "edge_weight", "edge_type", "pos", "pairs")
 MASKS = ("train_mask", "val_mask", "test_mask")
-KEYS = tuple(field.name for field in fields(Graph))
+KEYS = tuple(field.name for field in fields(Graph) if field.name != "extras")
+_get_fields = attrgetter(*KEYS)

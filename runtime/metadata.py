@@ -9,7 +9,7 @@ from ..base.errors import ModelError
 from ..graphs import Schema
 
 KEY = "gnnserve"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)

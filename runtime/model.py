@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from ..base.errors import ModelError, TooLargeError
 from ..graphs.schema import Arrays
 from . import cuda, native
+from .failures import classify
 from .metadata import Metadata
-from .session import Device, device_of, explain, open_session
+from .session import Device, device_of, open_session
 
 
 class Model:
@@ -59,7 +60,7 @@ class Model:
             else:
                 outputs = cast(list[NDArray], self._session.run(names, inputs))
         except Exception as error:  # onnxruntime's errors share no narrower class.
-            raise ValueError(f"the model failed: {explain(error)}") from None
+            raise classify(error) from None
         return dict(zip(names, outputs, strict=True))
 
     def describe(self) -> dict[str, Any]:

@@ -1,33 +1,37 @@
-"""Graphs in, results out."""
+"""Checks graphs, merges them into batches, runs the model, and gives each graph its result."""
 
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
-from ..graphs import Batch, Graph, InputError
-from ..graphs.conversion import as_graph, is_one_graph
-from ..graphs.quick import quick_check
-from ..graphs.schema import EDGES, Arrays
+from ..base.errors import InputError, OutOfMemoryError
+from ..graphs import Batch, Graph
+from ..graphs.checker import Checker
+from ..graphs.conversion import from_networkx, is_networkx, is_one_graph
+from ..graphs.graph import checked_id
+from ..graphs.schema import PAIRS, Arrays
 from .lanes import Lanes
 from .memory import bytes_needed, check_memory
 from .model import Model
-from .results import Interpreter, Result
+from .results import OutputDecoder, Result
 from .session import Device
 
 # Nodes and edges in one run: on a CPU few enough to stay in cache, on a GPU enough to fill it.
 _BATCH_ROWS = {"cpu": 4096, "cuda": 2**21}
-_LIGHT_EDGE = 128  # Bytes. A model that keeps no state for each edge fits four times the rows.
-_LEAST_SHARED_ROWS = 8192  # Fewer would be done before another thread is awake.
-_MOST_LANE_ROWS = 2**16  # Threads can share a larger graph, and memory is checked for one.
+_LIGHT_EDGE_BYTES = 128  # A model that keeps no more for each edge fits four times the rows.
+_MIN_ROWS_FOR_THREADS = 8192  # Fewer would be done before another thread is awake.
+_MAX_ROWS_FOR_ONE_THREAD = 2**16  # Threads share a larger graph, and memory is checked for one.
 
-T = TypeVar("T")
+Outcome = Result | InputError
 
 
 def rows_of(arrays: Arrays) -> int:
     pairs = arrays["pairs"].shape[1] if "pairs" in arrays else 0
-    return len(arrays["x"]) + arrays["edge_index"].shape[1] + pairs
+    edges = arrays["edge_index"].shape[1] if "edge_index" in arrays else 0
+    return len(arrays.get("x", ())) + edges + pairs
 
 
 class Predictor:
@@ -40,140 +44,198 @@ class Predictor:
         threads: int | None = None,
     ) -> None:
         self.model = path if isinstance(path, Model) else Model(path, device, threads)
-        self.schema = self.model.metadata.schema
-        if foreign := self.schema.foreign_inputs():
-            receipts = self.model.metadata.task == "field_extraction"
+        metadata = self.model.metadata
+        if metadata.task == "field_extraction":
             raise InputError(
                 f"{self.model.path} reads receipts, not graphs: use extract, or Extractor"
-                if receipts
-                else f"{self.model.path} takes {', '.join(foreign)}, which a graph does "
-                "not have: run it with open_session, or export it with PyG's names"
             )
-        self.interpreter = Interpreter(self.model.metadata)
-        self._quick_check, self._lanes = quick_check(self.schema), Lanes(self.model)
-        heavy = self.model.metadata.live_bytes.get(EDGES, 0) > _LIGHT_EDGE
-        rows = _BATCH_ROWS[self.model.device] * (1 if heavy or self.model.kernels == "off" else 4)
-        self.batch_rows = min(rows, self.model.most_rows)
+        self.schema = schema = metadata.schema
+        self.decoder = OutputDecoder(metadata)
+        self.batch_rows = _rows_for_a_batch(self.model)
+        self._can_merge = metadata.mergeable and self.schema.merge_obstacle() is None
+        self._checker = Checker(schema.inputs, schema.most_nodes, schema.frozen, for_serving=True)
+        self._lanes = Lanes(self.model)
 
     @property
     def classes(self) -> list[Any]:
         """What the columns of `scores` stand for."""
-        return self.interpreter.classes.tolist()
+        return self.decoder.classes.tolist()
+
+    @property
+    def interpreter(self) -> OutputDecoder:
+        """Another name for `decoder`."""
+        return self.decoder
+
+    @property
+    def lane_count(self) -> int:
+        """How many batches `answer` can run side by side, each on a thread of its own."""
+        return self._lanes.count
 
     def predict(self, graphs: Graph | Iterable[Any], *, embeddings: bool = False) -> list[Result]:
-        """A result for each graph, in order. A bad graph raises a `ValueError` that names it.
+        """Return a result for each graph, in order.
 
-        Graphs may also be PyG `Data`, NetworkX graphs, or mappings with PyG's keys.
+        A graph is a `Graph`, a NetworkX graph, or what the module's `forward` takes for one graph:
+        a PyG `Data` or `HeteroData`, another object with tensors, or a mapping of its arguments.
+
+        Raises:
+            InputError: A graph is bad. The message names it.
+            ModelError: The machine or the model failed.
         """
         given: Any = graphs if type(graphs) is list or not is_one_graph(graphs) else [graphs]
-        ids, checked, lazy = [], [], not isinstance(given, list | tuple)
-        for value in given:
-            ids.append(None)
-            try:
-                graph = as_graph(value, self.schema)
-                ids[-1] = graph.id
-                arrays = self.check(graph)
-            except ValueError as error:
-                raise _naming(error, len(ids) - 1, ids[-1]) from None
-            # A generator may fill the same arrays again for its next graph.
-            checked.append({name: a.copy() for name, a in arrays.items()} if lazy else arrays)
+        ids, checked = self._check_all(given)
+        rows = self.schema.axes.rows(checked)
+        for number, count in enumerate(rows):
+            if count > self.batch_rows or not self._can_merge:
+                try:
+                    self._check_memory(checked[number])
+                except InputError as error:
+                    raise _with_graph_name(error, number, ids[number]) from None
         results = []
-        for name, result in zip(ids, self.answer(checked, embeddings), strict=True):
-            if isinstance(result, ValueError):
-                raise _naming(result, len(results), name)
-            result.id = name
-            results.append(result)
+        for graph_id, outcome in zip(ids, self._answer(checked, rows, embeddings), strict=True):
+            if isinstance(outcome, InputError):
+                raise _with_graph_name(outcome, len(results), graph_id)
+            outcome.id = graph_id
+            results.append(outcome)
         return results
 
-    def check(self, graph: Graph) -> Arrays:
-        """The graph as the model's arrays, or a `ValueError` with the place and the cause."""
-        arrays = self._quick_check(graph) or self.schema.check(graph)
-        if rows_of(arrays) > self.batch_rows and self.model.device == "cpu":
-            check_memory(bytes_needed(self.model.metadata, arrays, self.model.kernels != "off"))
+    def check(
+        self, graph: Any, max_nodes: int | None = None, max_edges: int | None = None
+    ) -> Arrays:
+        """Return one graph as the model's arrays, or raise an `InputError` with place and cause.
+
+        `max_nodes` and `max_edges` count all types together. Past them, or past the memory that
+        is free, the error is a `TooLargeError`.
+        """
+        arrays = self._checker.check(self._as_record(graph), max_nodes, max_edges)
+        if not self._can_merge or self.schema.rows(arrays) > self.batch_rows:
+            self._check_memory(arrays)
         return arrays
 
-    def answer(
-        self, graphs: Sequence[Arrays], embeddings: bool = False
-    ) -> list[Result | ValueError]:
-        """Results for checked graphs. If a batch fails, only the graph at fault gets the error."""
-        names = self.interpreter.wanted(embeddings)
-        return self._each_group(graphs, lambda model, group: self._run(model, group, names))
+    def answer(self, graphs: Sequence[Arrays], embeddings: bool = False) -> list[Outcome]:
+        """Return a result for each checked graph, or the `InputError` that it causes in the model.
+
+        A `ModelError` is no graph's fault, and is raised.
+        """
+        return self._answer(graphs, self.schema.axes.rows(graphs), embeddings)
 
     def start(
         self, graphs: Sequence[Arrays], embeddings: bool, executor: Executor
-    ) -> Callable[[], list[Result | ValueError]]:
-        """`answer` in two halves, with the model left to `executor` in between.
+    ) -> Callable[[], list[Outcome]]:
+        """Start the model on `executor`, and return a function that waits and gives `answer`.
 
         All Python stays on the caller's thread, so the model's never waits long for the GIL.
         """
-        names, started = self.interpreter.wanted(embeddings), []
-        for group in self._fill(graphs, map(rows_of, graphs), self.batch_rows):
+        names = self.decoder.wanted(embeddings)
+        started = []
+        for group in self._groups(graphs, self.schema.axes.rows(graphs), self.batch_rows):
             batch = Batch(group, self.schema)
             started.append((group, batch, executor.submit(self.model.run, batch.inputs, names)))
-        return lambda: [
-            result
-            for group, batch, future in started
-            for result in self._finish(group, batch, future.result, names)
-        ]
 
-    def _each_group(
-        self, graphs: Sequence[Arrays], run: Callable[[Model, Sequence[Arrays]], Sequence[T]]
-    ) -> list[T]:
-        """Small graphs are shared out evenly among the lanes. A large one takes every thread."""
-        lanes, budget = self._lanes.count, self.batch_rows
-        if len(graphs) == 1:
-            return list(run(self.model, graphs))
-        sizes = [*map(rows_of, graphs)]
-        total, largest = sum(sizes), max(sizes, default=0)
-        if (
-            lanes == 1
-            or total < _LEAST_SHARED_ROWS
-            or largest > min(total / lanes, _MOST_LANE_ROWS)
-        ):
-            return [
-                r for group in self._fill(graphs, sizes, budget) for r in run(self.model, group)
+        def finish() -> list[Outcome]:
+            outcomes: list[Outcome] = []
+            for group, batch, future in started:
+                outcomes += self._decode(self.model, group, batch, future.result, names)
+            return outcomes
+
+        return finish
+
+    def _as_record(self, graph: Any) -> Any:
+        if type(graph) is not dict and type(graph) is not Graph and is_networkx(graph):
+            graph = from_networkx(graph, self.schema)
+        return self._checker.finder.as_record(graph)
+
+    def _check_all(self, graphs: Iterable[Any]) -> tuple[list[Any], list[Arrays]]:
+        """Return the graphs' ids and their arrays."""
+        ids, checked = [], []
+        has_ids = "id" not in self.schema.inputs
+        may_reuse_arrays = not isinstance(graphs, list | tuple)  # A generator may refill them.
+        for graph in graphs:
+            graph_id = None
+            try:
+                record = self._as_record(graph)
+                if has_ids and "id" in record:
+                    graph_id = checked_id(record["id"])
+                arrays = self._checker.check(record)
+            except InputError as error:
+                raise _with_graph_name(error, len(ids), graph_id) from None
+            if may_reuse_arrays:
+                arrays = {name: array.copy() for name, array in arrays.items()}
+            ids.append(graph_id)
+            checked.append(arrays)
+        return ids, checked
+
+    def _check_memory(self, arrays: Arrays) -> None:
+        if self.model.device == "cpu":
+            check_memory(bytes_needed(self.model.metadata, arrays, self.model.kernels != "off"))
+
+    def _answer(self, graphs: Sequence[Arrays], rows: list[int], embeddings: bool) -> list[Outcome]:
+        """Share small graphs out evenly among the threads. A large one takes every thread."""
+        run = partial(self._run, names=self.decoder.wanted(embeddings))
+        threads, total, largest = self._lanes.count, sum(rows), max(rows, default=0)
+        is_worth_sharing = threads > 1 and total >= _MIN_ROWS_FOR_THREADS
+        if is_worth_sharing and largest <= min(total / threads, _MAX_ROWS_FOR_ONE_THREAD):
+            batches = threads * math.ceil(total / threads / self.batch_rows)
+            groups = list(self._groups(graphs, rows, total / batches + largest - 1))
+            answers = self._lanes.map(run, groups)
+        else:
+            answers = [
+                run(self.model, group) for group in self._groups(graphs, rows, self.batch_rows)
             ]
-        parts = lanes * math.ceil(total / lanes / budget)
-        groups = list(self._fill(graphs, sizes, total / parts + largest - 1))
-        return [result for results in self._lanes.map(run, groups) for result in results]
+        return [outcome for outcomes in answers for outcome in outcomes]
 
-    def _run(
-        self, model: Model, graphs: Sequence[Arrays], names: list[str]
-    ) -> Sequence[Result | ValueError]:
-        batch = Batch(graphs, self.schema)
-        return self._finish(graphs, batch, lambda: model.run(batch.inputs, names), names)
-
-    def _finish(
-        self,
-        graphs: Sequence[Arrays],
-        batch: Batch,
-        outputs: Callable[[], Arrays],
-        names: list[str],
-    ) -> Sequence[Result | ValueError]:
-        try:
-            return self.interpreter.results(batch, outputs())
-        except ValueError as error:
-            if len(graphs) == 1:
-                return [error]
-        half = len(graphs) // 2
-        return [
-            r for part in (graphs[:half], graphs[half:]) for r in self._run(self.model, part, names)
-        ]
-
-    def _fill(
-        self, graphs: Sequence[Arrays], sizes: Iterable[int], budget: float
+    def _groups(
+        self, graphs: Sequence[Arrays], rows: Iterable[int], max_rows: float
     ) -> Iterator[Sequence[Arrays]]:
-        """Runs of graphs that fit the budget. A larger graph goes alone, and whole."""
-        budget = budget if self.model.metadata.mergeable else 0
-        start = rows = 0
-        for at, size in enumerate(sizes):
-            if rows + size > budget and at > start:
+        """Yield runs of graphs with at most `max_rows` rows. A larger graph goes alone."""
+        if not self._can_merge:
+            yield from ([graph] for graph in graphs)
+            return
+        start = rows_so_far = 0
+        for at, count in enumerate(rows):
+            if rows_so_far + count > max_rows and at > start:
                 yield graphs[start:at]
-                start, rows = at, 0
-            rows += size
+                start, rows_so_far = at, 0
+            rows_so_far += count or 1
         if graphs:
             yield graphs[start:]
 
+    def _run(self, model: Model, graphs: Sequence[Arrays], names: list[str]) -> Sequence[Outcome]:
+        batch = Batch(graphs, self.schema)
+        return self._decode(model, graphs, batch, partial(model.run, batch.inputs, names), names)
 
-def _naming(error: ValueError, number: int, name: object) -> ValueError:
-    return type(error)(f"graph {number if name is None else repr(name)}: {error}")
+    def _decode(
+        self,
+        model: Model,
+        graphs: Sequence[Arrays],
+        batch: Batch,
+        get_outputs: Callable[[], Arrays],
+        names: list[str],
+    ) -> Sequence[Outcome]:
+        """Return a batch's results. If it fails, run its halves, down to the graph at fault."""
+        try:
+            return self.decoder.results(batch, get_outputs())
+        except InputError as error:
+            if len(graphs) == 1:
+                return [error]
+        except OutOfMemoryError:
+            if len(graphs) == 1:
+                raise
+        half = len(graphs) // 2
+        return [*self._run(model, graphs[:half], names), *self._run(model, graphs[half:], names)]
+
+
+def _rows_for_a_batch(model: Model) -> int:
+    """Return how many nodes and edges to merge for one run."""
+    metadata = model.metadata
+    edge_types = [axis for axis in metadata.schema.axes.edges if axis != PAIRS]
+    edge_bytes = max((metadata.live_bytes.get(axis, 0) for axis in edge_types), default=0)
+    rows = _BATCH_ROWS[model.device]
+    if edge_bytes <= _LIGHT_EDGE_BYTES and model.kernels != "off":
+        rows *= 4
+    if model.device == "cpu":
+        rows *= max(len(edge_types), 1)  # An op works on one type, so only that must fit in cache.
+    return min(rows, model.most_rows)
+
+
+def _with_graph_name(error: InputError, number: int, graph_id: object) -> InputError:
+    return type(error)(f"graph {number if graph_id is None else repr(graph_id)}: {error}")

@@ -31,7 +31,9 @@ class Result:
         return {name: value for name, value in values if value is not None or name == "id"}
 
 
-class Interpreter:
+class OutputDecoder:
+    """Turns the outputs of a batch into a `Result` for each graph."""
+
     def __init__(self, metadata: Metadata) -> None:
         self._outputs = metadata.schema.outputs
         self.main = next(iter(self._outputs))

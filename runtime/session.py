@@ -14,6 +14,7 @@ from onnxruntime import InferenceSession
 
 from ..base.errors import InputError, ModelError
 from . import cuda, native
+from .failures import explain
 
 log = logging.getLogger(__name__)
 
@@ -68,12 +69,6 @@ def open_session(
 def device_of(session: InferenceSession) -> Literal["cpu", "cuda"]:
     """Where a session really runs."""
     return "cuda" if session.get_providers()[0] == cuda.PROVIDER else "cpu"
-
-
-def explain(error: Exception) -> str:
-    """An onnxruntime error as one line, less its codes and source locations."""
-    text = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(cc|h):\d+ ", "", str(error))
-    return " ".join(text.split())
 
 
 def _open_on_cpu(path: Path, threads: int | None, kernels: str | None) -> InferenceSession:

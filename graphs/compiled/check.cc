@@ -1,99 +1,59 @@
-// Accepts a graph that `Schema.check` would accept, in one pass over it. See quick.py.
+// Accepts a graph that `GraphCheck` would accept, in one pass over it. See quick.py.
 //
-// It never says what is wrong with a graph: whatever it is not sure of, it leaves to that method.
+// It never says what is wrong with a graph: whatever it is not sure of, it leaves to that class.
 
+#include <map>
+#include <string>
+
+#include "input.h"
 #include "objects.h"
 
 namespace gnnserve {
 namespace {
 
-// These two have no branch in their loops, and so run at memory speed.
-
-bool are_finite(const View& view) {
-  const float* values = view.data<float>();
-  uint32_t carries = 0;
-  for (Py_ssize_t at = 0, size = view.size(); at < size; ++at) {
-    uint32_t bits;
-    std::memcpy(&bits, values + at, sizeof bits);
-    carries |= (bits & 0x7f800000) + 0x00800000;  // Only an exponent of all ones overflows.
-  }
-  return !(carries >> 31);
-}
-
-bool are_below(const View& view, uint64_t limit) {
-  const int64_t* values = view.data<int64_t>();
-  uint64_t signs = 0;
-  for (Py_ssize_t at = 0, size = view.size(); at < size; ++at) {
-    signs |= uint64_t(values[at]) | (limit - 1 - values[at]);
-  }
-  return !(signs >> 63);
-}
-
-// One input of the model, less its first axis, which counts nodes or edges.
-struct Input {
-  PyObject* name;
-  bool whole, by_edge;
-  std::vector<Py_ssize_t> row;
-  std::vector<std::pair<Py_ssize_t, std::vector<int64_t>>> categories;  // Sorted, by column.
-
-  bool has_shape(const View& view, Py_ssize_t rows) const {
-    return view.rank() && view.shape()[0] == rows &&
-           std::equal(row.begin(), row.end(), view.shape() + 1, view.shape() + view.rank());
-  }
-
-  bool has_values(const View& view) const {
-    return whole ? has_categories<int64_t>(view) : are_finite(view) && has_categories<float>(view);
-  }
-
-  template <typename T>
-  bool has_categories(const View& view) const {
-    using Exact = std::conditional_t<std::is_integral_v<T>, int64_t, double>;
-    for (const auto& [column, allowed] : categories) {
-      for (Py_ssize_t at = column; at < view.size(); at += row[0]) {
-        const Exact value = view.data<T>()[at];
-        if (!std::binary_search(allowed.begin(), allowed.end(), value)) return false;
-      }
-    }
-    return true;
-  }
-};
-
 struct Checker {
-  Object arguments;  // It keeps alive every object that is pointed to below.
-  PyObject *graph_type, *array_type, *convert, *ends_name;
-  Py_ssize_t most_nodes;
-  std::vector<Input> inputs;  // x comes first.
+  Object arguments;  // It keeps alive every object that is pointed to here and in `inputs`.
+  PyObject* array_type;
+  std::vector<int64_t> fixed_lengths;
+  std::vector<size_t> node_slots;
+  Py_ssize_t max_nodes;
+  std::vector<Input> inputs;
 
-  // Puts the graph's attribute `name` in `arrays`, converted if it has to be, and opens it.
-  bool take(PyObject* graph, PyObject* name, bool whole, PyObject* arrays, View& view) const {
-    Object value(PyObject_GetAttr(graph, name));
-    auto opens = [&] {
-      return value && is_a(value.get(), array_type) && view.open(value.get(), whole);
+  // Returns whether the dict `given` holds a good graph, and puts its arrays in `arrays`.
+  bool accepts(PyObject* given, PyObject* arrays) const {
+    Lengths lengths(fixed_lengths);
+    std::vector<View> views(inputs.size());
+    std::vector<size_t> present;
+    present.reserve(inputs.size());
+    for (size_t at = 0; at < inputs.size(); ++at) {
+      const Input& input = inputs[at];
+      PyObject* value = PyDict_GetItemWithError(given, input.name);
+      if (!value && !input.is_required && !PyErr_Occurred()) continue;
+      const Object array(value ? open(input, value, views[at]) : nullptr);
+      if (!array || !input.has_lengths(views[at], lengths)) return false;
+      if (input.is_required && PyDict_SetItem(arrays, input.name, array.get()) < 0) return false;
+      present.push_back(at);
+    }
+    int64_t nodes = 0;
+    for (const size_t slot : node_slots) nodes += lengths[slot];
+    if (nodes > max_nodes || (nodes == 0 && !node_slots.empty())) return false;
+    return std::all_of(present.begin(), present.end(), [&](size_t at) {
+      const View& view = views[at];
+      return over_values(view.size(), [&] { return inputs[at].has_values(view, lengths); });
+    });
+  }
+
+  // Opens `value` in `view`, converted if it has to be. Returns a new reference to it, or null.
+  PyObject* open(const Input& input, PyObject* value, View& view) const {
+    const auto opens = [&](PyObject* array) {
+      return array && reinterpret_cast<PyObject*>(Py_TYPE(array)) == array_type &&
+             view.open(array) && view.type() == input.type &&
+             size_t(view.rank()) == input.shape.size();
     };
-    if (value && !opens()) {
-      value.reset(
-          PyObject_CallFunctionObjArgs(convert, value.get(), whole ? Py_True : Py_False, nullptr));
-      if (!opens()) return false;
-    }
-    return value && PyDict_SetItem(arrays, name, value.get()) == 0;
-  }
-
-  bool accepts(PyObject* graph, PyObject* arrays) const {
-    View ends, view;
-    if (!is_a(graph, graph_type) || !take(graph, ends_name, true, arrays, ends)) return false;
-    if (ends.rank() != 2 || ends.shape()[0] != 2) return false;
-    Py_ssize_t nodes = 0;
-    for (const Input& input : inputs) {
-      if (!take(graph, input.name, input.whole, arrays, view) || !view.rank()) return false;
-      if (!nodes) nodes = view.shape()[0];
-      if (!nodes || !input.has_shape(view, input.by_edge ? ends.shape()[1] : nodes)) return false;
-      if (!over_values(view.size(), [&] { return input.has_values(view); })) return false;
-    }
-    return nodes <= most_nodes && over_values(ends.size(), [&] { return are_below(ends, nodes); });
-  }
-
-  static bool is_a(PyObject* object, PyObject* type) {
-    return reinterpret_cast<PyObject*>(Py_TYPE(object)) == type;
+    Object array(Py_NewRef(value));
+    if (opens(array.get())) return array.release();
+    array.reset(PyObject_CallFunctionObjArgs(input.convert, value, nullptr));
+    return opens(array.get()) ? array.release() : nullptr;
   }
 };
 
@@ -101,50 +61,83 @@ Checker* checker_in(PyObject* capsule) {
   return static_cast<Checker*>(PyCapsule_GetPointer(capsule, nullptr));
 }
 
-PyObject* check(PyObject* capsule, PyObject* graph) {
+PyObject* check(PyObject* capsule, PyObject* given) {
+  if (!PyDict_Check(given)) return PyErr_Format(PyExc_TypeError, "expected a dict");
   Object arrays(PyDict_New());
-  if (arrays && checker_in(capsule)->accepts(graph, arrays.get())) return arrays.release();
+  if (arrays && checker_in(capsule)->accepts(given, arrays.get())) return arrays.release();
   return PyErr_Occurred() ? nullptr : Py_NewRef(Py_None);
+}
+
+std::vector<PyObject*> items(PyObject* tuple) {
+  std::vector<PyObject*> found;
+  for (Py_ssize_t at = 0; at < PyTuple_Size(tuple); ++at) {
+    found.push_back(PyTuple_GetItem(tuple, at));
+  }
+  return found;
 }
 
 template <typename T>
 std::vector<T> numbers(PyObject* tuple) {
   std::vector<T> found;
-  for (Py_ssize_t at = 0; at < PyTuple_Size(tuple); ++at) {
-    found.push_back(PyLong_AsLongLong(PyTuple_GetItem(tuple, at)));
-  }
+  for (PyObject* number : items(tuple)) found.push_back(PyLong_AsLongLong(number));
   return found;
+}
+
+// Fills `input` from the tuple that quick.py's `describe` makes. Returns false on an error.
+bool read_input(PyObject* description, Input& input) {
+  static const std::map<std::string, Role> kRoles{
+      {"values", Role::kValues}, {"index", Role::kIndex}, {"offsets", Role::kOffsets},
+      {"size", Role::kSize},     {"batch", Role::kBatch}, {"ptr", Role::kPtr},
+      {"counts", Role::kCounts}};
+  const char* role;
+  int is_required, allow_nan;
+  PyObject *shape, *targets, *categories, *limits;
+  if (!PyArg_ParseTuple(description, "UOCnsppnOOOO", &input.name, &input.convert, &input.type.kind,
+                        &input.type.bytes, &role, &is_required, &allow_nan, &input.columns, &shape,
+                        &targets, &categories, &limits)) {
+    return false;
+  }
+  input.role = kRoles.at(role);
+  input.is_required = is_required;
+  input.allow_nan = allow_nan;
+  input.targets = numbers<size_t>(targets);
+  for (PyObject* dimension : items(shape)) {
+    Py_ssize_t slot, extra;
+    if (!PyArg_ParseTuple(dimension, "nn", &slot, &extra)) return false;
+    input.shape.push_back({size_t(slot), extra});
+  }
+  for (PyObject* entry : items(categories)) {
+    Py_ssize_t column;
+    PyObject* allowed;
+    if (!PyArg_ParseTuple(entry, "nO", &column, &allowed)) return false;
+    input.categories.emplace_back(column, numbers<int64_t>(allowed));
+  }
+  for (PyObject* entry : items(limits)) {
+    Py_ssize_t column;
+    long long size;
+    if (!PyArg_ParseTuple(entry, "nL", &column, &size)) return false;
+    input.limits.emplace_back(column, size);
+  }
+  return !PyErr_Occurred();
 }
 
 }  // namespace
 
-// checker(Graph, ndarray, convert, "edge_index", most_nodes, inputs) -> check(graph)
+// checker(ndarray, lengths, node_slots, max_nodes, inputs) -> check(given)
 //
-// An input is (name, whole, by_edge, row, ((column, allowed), ...)). All sequences are tuples.
+// All sequences are tuples. The inputs must have passed `TensorSpec.contradiction`.
 PyObject* checker(PyObject*, PyObject* arguments) {
   auto made = std::make_unique<Checker>();
   made->arguments.reset(Py_NewRef(arguments));
-  PyObject *inputs, *row, *categories, *allowed;
-  if (!PyArg_ParseTuple(arguments, "OOOUnO", &made->graph_type, &made->array_type, &made->convert,
-                        &made->ends_name, &made->most_nodes, &inputs)) {
+  PyObject *lengths, *node_slots, *inputs;
+  if (!PyArg_ParseTuple(arguments, "OOOnO", &made->array_type, &lengths, &node_slots,
+                        &made->max_nodes, &inputs)) {
     return nullptr;
   }
-  for (Py_ssize_t at = 0; at < PyTuple_Size(inputs); ++at) {
-    Input& input = made->inputs.emplace_back();
-    int whole, by_edge;
-    if (!PyArg_ParseTuple(PyTuple_GetItem(inputs, at), "UppOO", &input.name, &whole, &by_edge, &row,
-                          &categories)) {
-      return nullptr;
-    }
-    input.whole = whole, input.by_edge = by_edge, input.row = numbers<Py_ssize_t>(row);
-    for (Py_ssize_t number = 0, column; number < PyTuple_Size(categories); ++number) {
-      if (!PyArg_ParseTuple(PyTuple_GetItem(categories, number), "nO", &column, &allowed))
-        return nullptr;
-      if (input.row.size() != 1 || column < 0 || column >= input.row[0]) {
-        return PyErr_Format(PyExc_ValueError, "%U has no column %zd", input.name, column);
-      }
-      input.categories.emplace_back(column, numbers<int64_t>(allowed));
-    }
+  made->fixed_lengths = numbers<int64_t>(lengths);
+  made->node_slots = numbers<size_t>(node_slots);
+  for (PyObject* description : items(inputs)) {
+    if (!read_input(description, made->inputs.emplace_back())) return nullptr;
   }
   if (PyErr_Occurred()) return nullptr;
   static PyMethodDef method{"check", check, METH_O, nullptr};
