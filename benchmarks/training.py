@@ -12,9 +12,9 @@ from torch_geometric.loader import DataLoader
 
 import workloads
 from gnnserve.model_zoo import Architecture, Columns, GraphModel, Problem
-from gnnserve.train.graph_tasks.data import Facts
 from gnnserve.train.graph_tasks.datasets import open_data
-from gnnserve.train.graph_tasks.task import GraphTask, build_model
+from gnnserve.train.graph_tasks.survey import Facts
+from gnnserve.train.graph_tasks.training_data import GraphTask, build_model
 from gnnserve.train.recipe import load_recipe
 from gnnserve.train.training import tune_process
 from timing import header, row

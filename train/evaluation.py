@@ -12,15 +12,15 @@ from ..receipts.decoding.values import Kind
 from ..receipts.extractor import TASK as RECEIPTS
 from ..runtime.model import Model
 from ..runtime.session import Device
-from .fields import task as field_extraction
+from .fields import training_data as field_extraction
 from .fields.datasets import sroie
 from .fields.datasets.documents import load_examples
 from .fields.datasets.examples import Example
 from .fields.metrics import Answers, field_metrics
-from .graph_tasks.data import Facts
 from .graph_tasks.datasets import SPLITS, open_data
 from .graph_tasks.metrics import graph_metrics
-from .graph_tasks.task import predict_all
+from .graph_tasks.survey import Facts
+from .graph_tasks.training_data import predict_all
 from .recipe import Data
 from .run_folder import Run
 from .training import load_model, set_up_torch

@@ -16,8 +16,8 @@ from ..receipts import Box, Document
 from ..receipts.encoding import features
 from ..receipts.encoding.layout import lay_out
 from ..receipts.extractor import TASK
-from .fields.task import exported_details
-from .graph_tasks.data import Facts
+from .fields.training_data import exported_details
+from .graph_tasks.survey import Facts
 from .run_folder import BEST, Run
 from .training import load_model
 

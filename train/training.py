@@ -12,9 +12,9 @@ from torch import nn
 from ..base.errors import InputError, ModelError
 from . import plots
 from .epoch_loop import Row, Task, Trainer
-from .fields import task as field_extraction
-from .graph_tasks import task as graph_task
-from .graph_tasks.data import Facts
+from .fields import training_data as field_extraction
+from .graph_tasks import training_data as graph_task
+from .graph_tasks.survey import Facts
 from .recipe import Recipe
 from .run_folder import Run
 

@@ -12,10 +12,10 @@ from gnnserve.model_zoo import Architecture
 from gnnserve.runtime import Predictor
 from gnnserve.train.evaluation import evaluate
 from gnnserve.train.exporting import export_run
-from gnnserve.train.graph_tasks import task as graph_task
-from gnnserve.train.graph_tasks.data import survey
+from gnnserve.train.graph_tasks import training_data as graph_task
 from gnnserve.train.graph_tasks.datasets import open_data
 from gnnserve.train.graph_tasks.single_graph import shortcut
+from gnnserve.train.graph_tasks.survey import survey
 from gnnserve.train.recipe import SHIPPED, Training, check_recipe, load_recipe
 from gnnserve.train.schedule import Schedule
 from gnnserve.train.training import train

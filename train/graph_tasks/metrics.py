@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...base.errors import InputError
-from .data import Facts
 from .labels import Example
+from .survey import Facts
 
 LOWER_IS_BETTER = ("loss", "mae", "rmse")
 _HITS = 50

@@ -16,7 +16,7 @@ from gnnserve.train.fields.datasets import sroie
 from gnnserve.train.fields.metrics import field_metrics
 from gnnserve.train.fields.span_labels import as_printed, find_spans
 from gnnserve.train.fields.stream import Labelled
-from gnnserve.train.fields.task import span_loss
+from gnnserve.train.fields.training_data import span_loss
 
 SHOPS = ["ALPHA MART", "BORNEO BOOKS", "CITRA CAFE", "DELIMA TOYS", "EMAS TYRES", "FAJAR FOODS"]
 

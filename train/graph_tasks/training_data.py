@@ -19,10 +19,10 @@ from ...graphs import Batch
 from ...graphs.schema import PAIRS
 from ...model_zoo import Columns, GraphModel, Problem
 from ..recipe import Recipe
-from .data import Facts, column_moments, survey
 from .labels import LEVELS, Example
 from .metrics import default_metric, graph_metrics
 from .single_graph import shortcut
+from .survey import Facts, column_moments, survey
 
 log = logging.getLogger(__name__)
 

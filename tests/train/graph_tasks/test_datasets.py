@@ -8,11 +8,11 @@ from scipy.spatial.distance import cdist
 from sklearn import metrics
 
 from gnnserve.graphs import Schema
-from gnnserve.train.graph_tasks.data import Facts, survey
 from gnnserve.train.graph_tasks.datasets import blocks, open_data
 from gnnserve.train.graph_tasks.datasets.tours import short_tour
 from gnnserve.train.graph_tasks.labels import Example
 from gnnserve.train.graph_tasks.metrics import graph_metrics
+from gnnserve.train.graph_tasks.survey import Facts, survey
 from gnnserve.train.recipe import load_recipe
 
 
