@@ -1,15 +1,17 @@
 """The published data sets, through PyG's and OGB's own loaders.
 
-Those write beside the raw files, so they are given a temporary folder of links to them.
+Those loaders download what they miss, print as they go, and write beside the raw files. So we
+check the files first, send the printing to stderr, and give them a temporary folder of links.
 """
 
 import shutil
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,66 +21,97 @@ from ....graphs import Graph
 from ....graphs.records import Record
 from .files import first_share
 
-# Each source's PyG class, its name there, and a raw file that marks its folder.
+
+class _PygDataset(NamedTuple):
+    class_name: str
+    name: str  # What the class calls this data set, if it has several.
+    marker: str  # A raw file by which its folder is recognised.
+
+
 _PYG = {
-    "cora": ("Planetoid", "Cora", "ind.cora.x"),
-    "citeseer": ("Planetoid", "CiteSeer", "ind.citeseer.x"),
-    "pubmed": ("Planetoid", "PubMed", "ind.pubmed.x"),
-    "cluster": ("GNNBenchmarkDataset", "CLUSTER", "CLUSTER_v2.pt"),
-    "pattern": ("GNNBenchmarkDataset", "PATTERN", "PATTERN_v2.pt"),
-    "tsp": ("GNNBenchmarkDataset", "TSP", "TSP_v2.pt"),
-    "mnist": ("GNNBenchmarkDataset", "MNIST", "MNIST_v2.pt"),
-    "cifar10": ("GNNBenchmarkDataset", "CIFAR10", "CIFAR10_v2.pt"),
-    "zinc": ("ZINC", "", "train.pickle"),
-    "ppi": ("PPI", "", "train_graph.json"),
+    "cora": _PygDataset("Planetoid", "Cora", "ind.cora.x"),
+    "citeseer": _PygDataset("Planetoid", "CiteSeer", "ind.citeseer.x"),
+    "pubmed": _PygDataset("Planetoid", "PubMed", "ind.pubmed.x"),
+    "cluster": _PygDataset("GNNBenchmarkDataset", "CLUSTER", "CLUSTER_v2.pt"),
+    "pattern": _PygDataset("GNNBenchmarkDataset", "PATTERN", "PATTERN_v2.pt"),
+    "tsp": _PygDataset("GNNBenchmarkDataset", "TSP", "TSP_v2.pt"),
+    "mnist": _PygDataset("GNNBenchmarkDataset", "MNIST", "MNIST_v2.pt"),
+    "cifar10": _PygDataset("GNNBenchmarkDataset", "CIFAR10", "CIFAR10_v2.pt"),
+    "zinc": _PygDataset("ZINC", "", "train.pickle"),
+    "ppi": _PygDataset("PPI", "", "train_graph.json"),
 }
-_OGB_MARK = "RELEASE_v1.txt"
+_COLLAB_MARKER = "RELEASE_v1.txt"
+_COLLAB_TABLES = ("edge", "num-node-list", "num-edge-list", "node-feat", "edge_weight", "edge_year")
+_COLLAB_FILES = (
+    *(f"raw/{name}.csv.gz" for name in _COLLAB_TABLES),
+    *(f"split/time/{name}.pt" for name in ("train", "valid", "test")),
+)
+_MAX_SEARCH_DEPTH = 3
 
 
 def expected(source: str) -> str:
-    kind, _, mark = _PYG[source]
-    return f"the raw files of PyG's {kind} data set, such as {mark}"
+    """Describe the files of a source, for an error message."""
+    dataset = _PYG[source]
+    return f"the raw files of PyG's {dataset.class_name} data set, such as {dataset.marker}"
 
 
 def find(source: str, root: Path, share: float) -> Callable[[str], Sequence[Record]] | None:
-    """A loader, if the source's raw files are in `root` or up to three folders below it."""
-    mark = _OGB_MARK if source == "collab" else _PYG[source][2] if source in _PYG else None
-    places = (path for depth in range(4) for path in root.glob("*/" * depth + mark)) if mark else ()
-    found = next(iter(places), None)
-    if found is None:
-        return None
-    if source == "collab":
-        return lambda split: [Record(f"{found.parent} ({split})", _collab(found.parent, split))]
-    return lambda split: _from_pyg(source, found.parent, split, share)
+    """Return a loader, if the source's raw files are in `root` or up to three folders below it."""
+    if source == "collab" and (collab := _folder_with(_COLLAB_MARKER, root)):
+        return lambda split: [Record(f"{collab} ({split})", _load_collab(collab, split))]
+    if source in _PYG and (raw := _folder_with(_PYG[source].marker, root)):
+        return lambda split: _load_from_pyg(source, raw, split, share)
+    return None
 
 
-def _from_pyg(source: str, raw: Path, split: str, share: float) -> Sequence[Record]:
-    kind, name, _ = _PYG[source]
-    options = {"Planetoid": {}, "ZINC": {"split": split, "subset": True}}.get(
-        kind, {"split": split}
-    )
+def _folder_with(marker: str, root: Path) -> Path | None:
+    for depth in range(_MAX_SEARCH_DEPTH + 1):
+        found = sorted(root.glob("*/" * depth + marker))
+        if found:
+            return found[0].parent
+    return None
 
-    class Offline(getattr(import_module("torch_geometric.datasets"), kind)):
+
+def _require_files(folder: Path, names: Iterable[str]) -> None:
+    missing = [name for name in names if not (folder / name).exists()]
+    if missing:
+        raise InputError(f"{folder}: {', '.join(missing)} must be there too")
+
+
+def _link_tree(source: Path, destination: Path, *skipped: str) -> None:
+    """Make a writable folder with a symbolic link to each file of `source`."""
+
+    def link(file: str, link_path: str) -> None:
+        Path(link_path).symlink_to(file)
+
+    ignore = shutil.ignore_patterns(*skipped)
+    shutil.copytree(source.resolve(), destination, copy_function=link, ignore=ignore)
+    destination.chmod(0o700)
+
+
+def _load_from_pyg(source: str, raw: Path, split: str, share: float) -> Sequence[Record]:
+    class_name, name, _ = _PYG[source]
+    options: dict[str, Any] = {"name": name} if name else {}
+    if class_name != "Planetoid":  # That is one graph, with masks.
+        options["split"] = split
+    if class_name == "ZINC":
+        options["subset"] = True
+
+    class Offline(getattr(import_module("torch_geometric.datasets"), class_name)):
         def download(self) -> None:
-            missing = [path for path in self.raw_file_names if not (raw / path).exists()]
-            raise InputError(f"{raw}: {', '.join(missing)} must be there too")
+            _require_files(raw, self.raw_file_names)
 
-    with TemporaryDirectory() as folder:
-        shutil.copytree(raw.resolve(), Path(folder, name, "raw"), copy_function=_link)
-        Path(folder, name, "raw").chmod(0o700)
-        dataset = Offline(folder, *filter(None, [name]), **options)
+    with TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
+        _link_tree(raw, Path(folder, name, "raw"))
+        dataset = Offline(folder, **options)
     return [
-        Record(f"{raw} ({split} graph {at})", _from_data(source, dataset[at]))
-        for at in first_share(range(len(dataset)), share)
+        Record(f"{raw} ({split} graph {index})", _as_graph(source, dataset[index]))
+        for index in first_share(range(len(dataset)), share)
     ]
 
 
-def _link(source: str, destination: str) -> None:
-    Path(destination).symlink_to(source)
-
-
-def _from_data(source: str, data: Any) -> Graph:
-    """Features as our generators lay them out: positions in `x`, and a category as its number."""
+def _as_graph(source: str, data: Any) -> Graph:
+    """Convert a PyG `Data` to the layout of our generators: positions in `x`, and no one-hot."""
     record = {key: value.numpy() for key, value in data.items() if isinstance(value, torch.Tensor)}
     if "pos" in record:
         record["x"] = np.hstack([record[key] for key in ("x", "pos") if key in record])
@@ -89,25 +122,37 @@ def _from_data(source: str, data: Any) -> Graph:
     return Graph.from_record(record)
 
 
-def _collab(folder: Path, split: str) -> Graph:
-    """Messages pass along the training edges alone, whichever split is scored."""
+def _load_collab(folder: Path, split: str) -> Graph:
+    """Return the graph of training edges, with the pairs of one split."""
+    _require_files(folder, _COLLAB_FILES)
+    # With `outdated` blocked, importing ogb does not ask PyPI for its newest version.
     sys.modules.setdefault("outdated", None)  # pyright: ignore[reportArgumentType]
-    try:  # With `outdated` blocked, importing ogb does not call PyPI to check its own version.
-        loader = import_module("ogb.linkproppred").LinkPropPredDataset
+    try:
+        dataset_class = import_module("ogb.linkproppred").LinkPropPredDataset
     except ImportError:
         raise InputError("ogbl-collab needs OGB's loader: pip install ogb") from None
-    arrays = [np.ndarray, np.dtype, np.dtypes.Int64DType, np.dtypes.Float64DType]
-    rebuild = np.empty(0).__reduce__()[0]
-    allowed = [*arrays, rebuild, (rebuild, "numpy.core.multiarray._reconstruct")]
-    with TemporaryDirectory() as root, torch.serialization.safe_globals(allowed):
-        copy = Path(root, "ogbl_collab")
-        skip = shutil.ignore_patterns("processed")
-        shutil.copytree(folder.resolve(), copy, copy_function=_link, ignore=skip)
-        copy.chmod(0o700)
-        (copy / "processed").mkdir()
-        dataset = loader("ogbl-collab", root)
-        edges = dataset.get_edge_split()["valid" if split == "val" else split]
+    with (
+        TemporaryDirectory() as root,
+        torch.serialization.safe_globals(_numpy_globals()),
+        redirect_stdout(sys.stderr),
+    ):
+        _link_tree(folder, Path(root, "ogbl_collab"), "processed")
+        Path(root, "ogbl_collab", "processed").mkdir()
+        dataset = dataset_class("ogbl-collab", root)
+        pairs = dataset.get_edge_split()["valid" if split == "val" else split]
     graph = dataset[0]
-    linked, apart = edges["edge"], edges.get("edge_neg", np.empty((0, 2), dtype=np.int64))
-    y = np.repeat([1, 0], [len(linked), len(apart)])
-    return Graph(graph["node_feat"], graph["edge_index"], pairs=np.vstack([linked, apart]).T, y=y)
+    links = pairs["edge"]
+    negatives = pairs.get("edge_neg", np.empty((0, 2), dtype=np.int64))
+    return Graph(
+        graph["node_feat"],
+        graph["edge_index"],
+        pairs=np.vstack([links, negatives]).T,
+        y=np.repeat([1, 0], [len(links), len(negatives)]),
+    )
+
+
+def _numpy_globals() -> list[Any]:
+    """Return what `torch.load` must be allowed to call for OGB's splits, which hold arrays."""
+    reconstruct = np.empty(0).__reduce__()[0]
+    types = [np.ndarray, np.dtype, np.dtypes.Int64DType, np.dtypes.Float64DType]
+    return [*types, reconstruct, (reconstruct, "numpy.core.multiarray._reconstruct")]
