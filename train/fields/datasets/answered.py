@@ -1,143 +1,100 @@
 """A user's own documents: a folder of them, with a table that gives each one's answers."""
 
+import logging
 import re
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from ....base.errors import InputError
-from ....base.json_text import parse_json
-from ....base.sheets import Sheet
 from ....receipts.decoding.values import Kind, is_readable
-from ....receipts.readers.files import ANSWER_TABLES, DOCUMENT_SUFFIXES
+from .answer_table import read_table, table_in, warn_of_unused_files
 from .examples import Example
 from .scan_cache import read_cached
 from .sroie import FIELDS
 
+log = logging.getLogger(__name__)
+
 VALIDATION_SHARE = 0.15
 
-_MOST_FIELDS = 64
+_MAX_FIELDS = 64
+_MIN_SHARE_OF_KIND = 0.8  # A field is a date or an amount if this share of its answers are.
 _MONEY = re.compile(r"\D{0,5}\d[\d.,'\N{RIGHT SINGLE QUOTATION MARK}\s]*\D{0,4}")
-_CENTS = re.compile(r"[.,]\d\d?(?!\d)|[$€£]")
-_SHEET_ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|##+)")
-
-Rows = dict[Path, dict[str, str]]
-
-
-def table_in(folder: Path) -> Path | None:
-    files = {path.name.lower(): path for path in folder.iterdir()} if folder.is_dir() else {}
-    return next((files[name] for name in ANSWER_TABLES if name in files), None)
+_CENTS_OR_CURRENCY = re.compile(r"[.,]\d\d?(?!\d)|[$€£]")
 
 
 def holds_answers(root: Path) -> bool:
+    """Return whether `root` is a user's own folder."""
     return any(table_in(root / folder) for folder in (".", "train", "test"))
 
 
-def load_split(root: Path, split: str) -> list[Example]:
-    """From the folder of that name. Without one, `val` is a share of the training documents.
+def load_split(root: Path, split: str, fields: Collection[str] = ()) -> list[Example]:
+    """Return the documents of one split, and warn of any of `fields` that its table lacks.
 
-    A folder with no `train` in it is all training documents, or as `test`, all test documents.
+    A split comes from the folder of its name, and otherwise from `root` itself. If there is no
+    folder `val`, a share of the training documents is held out for it.
     """
-    home = root / split
-    divided = split != "test" and not table_in(root / "val")
-    if divided or not table_in(home):
-        home = root / "train" if divided and table_in(root / "train") else root
-    rows = _read_table(home)
+    holds_out = split != "test" and not table_in(root / "val")
+    folder = root / ("train" if holds_out else split)
+    if not table_in(folder):
+        folder = root
+    rows = read_table(folder)
+    if split == "test" and folder == root:
+        log.info("%s has no folder test, so all of its documents are scored", root)
+    if not (holds_out and split == "val"):  # Reading the training split gives these warnings.
+        warn_of_unused_files(folder, rows)
+        _warn_of_absent_columns(folder, fields, {name for row in rows.values() for name in row})
+
     paths = sorted(rows, key=lambda path: zlib.crc32(path.name.encode()))
-    if divided:
+    if holds_out:
         if len(paths) < 2:
-            raise InputError(f"{home}: training needs at least two documents, one to validate on")
-        cut = max(round(VALIDATION_SHARE * len(paths)), 1)
-        paths = paths[:cut] if split == "val" else paths[cut:]
-    return [
-        Example(str(path), read_cached(path), {k: v for k, v in rows[path].items() if v})
-        for path in sorted(paths)
-    ]
+            raise InputError(f"{folder}: training needs at least two documents, one to validate on")
+        held_out = max(round(VALIDATION_SHARE * len(paths)), 1)
+        paths = paths[:held_out] if split == "val" else paths[held_out:]
+    examples = []
+    for path in sorted(paths):
+        answers = {name: answer for name, answer in rows[path].items() if answer}
+        examples.append(Example(str(path), read_cached(path), answers))
+    return examples
 
 
 def field_kinds(root: Path, chosen: Mapping[str, Kind]) -> dict[str, Kind]:
-    """Each field that has an answer, with its kind: `chosen`, usual for its name, or apparent."""
+    """Return the kind of each field that has an answer.
+
+    It is the `chosen` kind, or else the usual one for the name, or else what the answers look like.
+    """
     answers: dict[str, list[str]] = {}
-    for row in _read_table(root / "train" if table_in(root / "train") else root).values():
+    for row in read_table(root / "train" if table_in(root / "train") else root).values():
         for name, answer in row.items():
-            answers.setdefault(name, []).extend(filter(None, [answer]))
+            texts = answers.setdefault(name, [])
+            if answer:
+                texts.append(answer)
     answers = {name: texts for name, texts in answers.items() if texts}
-    if not 1 <= len(answers) <= _MOST_FIELDS:
+    if not 1 <= len(answers) <= _MAX_FIELDS:
         raise InputError(
-            f"{root}: expected answers for 1 to {_MOST_FIELDS} fields, not {len(answers)}"
+            f"{root}: expected answers for 1 to {_MAX_FIELDS} fields, not {len(answers)}"
         )
     if taken := sorted(answers.keys() & {"id", "error"}):
         raise InputError(f"{root}: a field cannot be named {taken[0]}, as a result's own column is")
     if unknown := sorted(chosen.keys() - answers.keys()):
         raise InputError(f"data.kinds names {unknown[0]}, but the fields are {', '.join(answers)}")
     known: dict[str, Kind] = {**FIELDS, **chosen}
-    return {name: known.get(name) or _kind_of(texts) for name, texts in answers.items()}
+    return {name: known.get(name) or _guess_kind(texts) for name, texts in answers.items()}
 
 
-def _kind_of(answers: list[str]) -> Kind:
-    def mostly(holds: Iterator[Any]) -> bool:
-        return sum(map(bool, holds)) >= 0.8 * len(answers)
+def _warn_of_absent_columns(folder: Path, fields: Collection[str], columns: set[str]) -> None:
+    absent = [name for name in fields if name not in columns]
+    if absent:
+        message = "warning: %s has no column %s, so any answer for that is scored as wrong"
+        log.warning(message, table_in(folder), ", ".join(absent))
 
-    if mostly(not text.isdigit() and is_readable("date", text) for text in answers):
+
+def _guess_kind(answers: list[str]) -> Kind:
+    def most_are(test: Callable[[str], Any]) -> bool:
+        return sum(bool(test(text)) for text in answers) >= _MIN_SHARE_OF_KIND * len(answers)
+
+    if most_are(lambda text: not text.isdigit() and is_readable("date", text)):
         return "date"
-    money = mostly(_MONEY.fullmatch(text) and is_readable("amount", text) for text in answers)
-    return "amount" if money and any(map(_CENTS.search, answers)) else "text"
-
-
-def _read_table(folder: Path) -> Rows:
-    table = table_in(folder)
-    if table is None:
-        raise InputError(f"{folder}: found no {' or '.join(ANSWER_TABLES)}")
-    rows: Rows = {}
-    for line, row in _json_rows(table) if table.suffix.lower() == ".jsonl" else _csv_rows(table):
-        path = _document(folder, row.pop("file", ""), f"{table}:{line}")
-        if path in rows:
-            raise InputError(f"{table}:{line}: {path.name} has an earlier row too")
-        for name, answer in row.items():
-            if _SHEET_ERROR.fullmatch(answer):
-                raise InputError(f"{table}:{line}: {name} is {answer:.20}, a spreadsheet's error")
-        rows[path] = row
-    if not rows:
-        raise InputError(f"{table}: it has no rows")
-    return rows
-
-
-def _document(folder: Path, name: str, place: str) -> Path:
-    """The suffix may be left off."""
-    if not name:
-        raise InputError(f"{place}: the row names no file")
-    paths = (folder / f"{name}{suffix}" for suffix in ("", *DOCUMENT_SUFFIXES))
-    found = [path for path in paths if path.is_file()]
-    if len(found) != 1:
-        cause = "several files go by that name" if found else "no such file"
-        raise InputError(f"{place}: {name}: {cause} in {folder}")
-    return found[0]
-
-
-def _csv_rows(table: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    for lines, columns, faults in Sheet(table, ["file"]).batches():
-        cells = {name: column.to_pylist() for name, column in columns.items() if name}
-        for at, line in enumerate(lines.tolist()):
-            if at in faults:
-                raise InputError(f"{table}:{line}: {faults[at]}; quote an answer that has commas")
-            yield line, {name: values[at] for name, values in cells.items()}
-
-
-def _json_rows(table: Path) -> Iterator[tuple[int, dict[str, str]]]:
-    for line, text in enumerate(table.read_bytes().splitlines(), 1):
-        if not text.strip():
-            continue
-        try:
-            record = parse_json(text)
-        except ValueError as error:
-            raise InputError(f"{table}:{line}: {error}") from None
-        if not isinstance(record, dict) or any(isinstance(v, list | dict) for v in record.values()):
-            raise InputError(f"{table}:{line}: expected an object of strings, with a file")
-        yield (
-            line,
-            {
-                key.strip().casefold(): "" if value is None else str(value).strip()
-                for key, value in record.items()
-            },
-        )
+    are_numbers = most_are(lambda text: _MONEY.fullmatch(text) and is_readable("amount", text))
+    return "amount" if are_numbers and any(map(_CENTS_OR_CURRENCY.search, answers)) else "text"

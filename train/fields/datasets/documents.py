@@ -1,5 +1,6 @@
-"""The data of the `field_extraction` task: a user's own folder, or else SROIE."""
+"""Chooses where labelled documents come from: a user's own folder, or else SROIE."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,29 +12,42 @@ from ..span_labels import as_printed
 from . import answered, sroie
 from .examples import Example
 
+log = logging.getLogger(__name__)
+
 
 def field_kinds(root: Path | None, chosen: Mapping[str, Kind]) -> dict[str, Kind]:
-    return answered.field_kinds(root, chosen) if root and _is_own(root) else sroie.FIELDS
+    """Return the data's fields with their kinds, of which the recipe has `chosen` some."""
+    if root and _is_own_folder(root):
+        return answered.field_kinds(root, chosen)
+    if chosen:
+        log.warning("warning: data.kinds is ignored, as the fields of SROIE are fixed")
+    return sroie.FIELDS
 
 
 def load_examples(root: Path | None, split: str, kinds: Mapping[str, Kind]) -> list[Example]:
-    if not (root and _is_own(root)):
+    """Return the documents of one split, with their answers."""
+    if not (root and _is_own_folder(root)):
         return sroie.load_split(root, split)
-    return [_with_printed_values(example, kinds) for example in answered.load_split(root, split)]
+    examples = answered.load_split(root, split, kinds)
+    return [_with_printed_answers(example, kinds) for example in examples]
 
 
-def _is_own(root: Path) -> bool:
+def _is_own_folder(root: Path) -> bool:
     if not root.is_dir():
         raise InputError(f"{root}: no such folder")
-    own = answered.holds_answers(root)
-    if not own and not any((root / split / "box").is_dir() for split in ("train", "test")):
+    if answered.holds_answers(root):
+        return True
+    if not any((root / split / "box").is_dir() for split in ("train", "test")):
         raise InputError(f"{root}: found neither answers.csv nor SROIE's train/box")
-    return own
+    return False
 
 
-def _with_printed_values(example: Example, kinds: Mapping[str, Kind]) -> Example:
-    """A spreadsheet respells dates and drops zeros, and people add commas to an address. The
-    answer is the same for all that, but not if its letters differ: OCR may have misread them."""
+def _with_printed_answers(example: Example, kinds: Mapping[str, Kind]) -> Example:
+    """Return the example with each answer spelt as its document prints it.
+
+    A spreadsheet respells dates and drops zeros, and people add commas to an address. But a text
+    whose letters differ stays as it was given, since OCR may have misread the document.
+    """
     layout = layout_for(example.document, FEATURE_VERSION)
     answers = {name: text for name, text in example.answers.items() if name in kinds}
     for name, answer in answers.items():

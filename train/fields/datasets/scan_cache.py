@@ -9,12 +9,13 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
+from ....base.errors import InputError
 from ....base.json_text import parse_json, to_json
 from ....graphs.readers import display_name
 from ....receipts.document import Box, Document
 from ....receipts.readers.files import parse_file, read_bytes, scan_kind
 
-_SETTINGS_VERSION = 1  # Goes up when our OCR would read a scan differently.
+_SETTINGS_VERSION = 2  # Goes up when our OCR would read a scan differently.
 
 
 def read_cached(path: Path) -> Document:
@@ -25,7 +26,7 @@ def read_cached(path: Path) -> Document:
     kept = folder / f"{hashlib.sha256(data).hexdigest()}.json"
     try:
         rows = parse_json(kept.read_bytes())
-    except (OSError, ValueError):  # Not there yet, or cut short.
+    except (OSError, InputError):  # Not there yet, or cut short.
         document = parse_file(data, name, _ocr)
         folder.mkdir(parents=True, exist_ok=True)
         kept.write_bytes(to_json([astuple(box) for box in document.boxes]))

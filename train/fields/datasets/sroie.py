@@ -58,7 +58,7 @@ def _read_answers(folder: Path, name: str) -> dict[str, str]:
         path = folder / f"{name}.json"
     try:
         record = parse_json(path.read_bytes())
-    except ValueError as error:
+    except InputError as error:
         raise InputError(f"{path}: {error}") from None
     if not isinstance(record, dict):
         raise InputError(f"{path}: expected an object with the keys {', '.join(FIELDS)}")
