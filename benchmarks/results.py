@@ -15,7 +15,8 @@ from pathlib import Path
 
 from gnnserve.train.evaluation import evaluate
 from gnnserve.train.recipe import load_recipe
-from gnnserve.train.training import train, tune_process
+from gnnserve.train.torch_setup import tune_process
+from gnnserve.train.training import train
 
 NORMS = ("none", "node", "adjacency", "graph", "batch", "agn")
 SEEDS = (41, 95, 35, 12, 1, 2, 3, 4, 5, 6)

@@ -13,10 +13,10 @@ from torch_geometric.loader import DataLoader
 import workloads
 from gnnserve.model_zoo import Architecture, Columns, GraphModel, Problem
 from gnnserve.train.graph_tasks.datasets import open_data
-from gnnserve.train.graph_tasks.survey import Facts
-from gnnserve.train.graph_tasks.training_data import GraphTask, build_model
+from gnnserve.train.graph_tasks.model import build_model
+from gnnserve.train.graph_tasks.training_data import GraphTrainingData
 from gnnserve.train.recipe import load_recipe
-from gnnserve.train.training import tune_process
+from gnnserve.train.torch_setup import tune_process
 from timing import header, row
 
 SHARE, WIDTH = 0.064, 146  # Five batches of 128: an epoch is 79 such.
@@ -59,13 +59,13 @@ def large_step() -> None:
 
 def cluster_epoch() -> None:
     recipe = load_recipe("cluster", ["model.layer=gcn", "model.norm=graph", f"data.share={SHARE}"])
-    task = GraphTask(recipe, None)
-    model = build_model(recipe, Facts.from_json(task.facts))
+    data = GraphTrainingData(recipe, None)
+    model = build_model(recipe, data.spec)
     graphs = [
         Data(torch.tensor(g.x[:, 0]).long(), torch.tensor(g.edge_index), y=torch.tensor(g.y))
         for g in (record.graph for record in open_data("cluster", None, SHARE)("train"))
     ]
-    ours = seconds(model, task.batches(Random(0)), task.loss)
+    ours = seconds(model, data.batches(Random(0)), data.loss)
     loader = DataLoader(graphs, 128, shuffle=True)
     theirs = seconds(FromPyG(), loader, lambda m, b: nn.functional.cross_entropy(m(b), b.y))
     header("GCN with graph-wise norm on CLUSTER", "Ours, s", "PyG, s", "Times as fast")

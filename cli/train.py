@@ -22,8 +22,9 @@ def train(
     """Train a model, and print the validation metrics of its best epoch."""
     from ..train import training
     from ..train.recipe import load_recipe
+    from ..train.torch_setup import tune_process
 
-    training.tune_process()
+    tune_process()
     chosen = load_recipe(recipe, overrides or ())
     best = training.train(chosen, data, out, resume=resume, device=device, threads=threads)
     print(json.dumps(best))

@@ -46,10 +46,17 @@ class FeatureEncoder(nn.Module):
         self.register_buffer("gain", torch.ones(len(numeric)))
 
     def fit(self, mean: Tensor, deviation: Tensor) -> None:
-        """Take each column's mean and deviation over the training data."""
-        self.mean.copy_(mean[self.numeric])
-        varies = deviation > 1e-6 * mean.abs()
-        self.gain.copy_(torch.where(varies, 1 / deviation, 1.0)[self.numeric])
+        """Set the scaling from each column's mean and deviation over the training data.
+
+        A constant column gets a gain of 0. Its weights are never trained, so any other value in
+        it would only add noise.
+        """
+        mean, deviation = mean[self.numeric], deviation[self.numeric]
+        # The rounding of the column, and of its mean, must not be magnified.
+        float32 = torch.finfo(torch.float32)
+        min_deviation = (float32.eps * mean.abs()).clamp(min=float32.tiny)
+        self.mean.copy_(mean)
+        self.gain.copy_(torch.where(deviation > 0, 1 / deviation.maximum(min_deviation), 0.0))
 
     def forward(self, x: Tensor) -> Tensor:
         """`[rows, columns]` gives `[rows, self.width]`. The embeddings are summed."""

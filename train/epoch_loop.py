@@ -1,11 +1,10 @@
-"""The one training loop, which keeps the epoch that does best on validation."""
+"""The loop over epochs and steps, which every task shares."""
 
 import copy
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
 from random import Random
-from typing import Any, Protocol
 
 import torch
 from rich.console import Console
@@ -13,140 +12,190 @@ from rich.progress import Progress, TimeElapsedColumn
 from torch import Tensor, nn
 
 from ..base.errors import InputError, ModelError
-from .graph_tasks.metrics import LOWER_IS_BETTER
+from .recipe import Training
 from .run_folder import BEST, LAST, Run
 from .schedule import Schedule
+from .task import LOWER_IS_BETTER, Metrics, TrainingData
 
-Row = dict[str, float]
-_SAVE_INTERVAL = 5.0  # Seconds. An epoch can be quicker than writing its checkpoint.
-
-
-class Task(Protocol):
-    """The data, the loss and the measures of one kind of problem."""
-
-    steps_per_epoch: int
-    metric: str  # The measure that chooses the checkpoint, unless the recipe names another.
-    facts: dict[str, Any]
-
-    def prepare(self, model: nn.Module) -> None: ...
-
-    def batches(self, random: Random) -> Iterator[Any]: ...
-
-    def loss(self, model: nn.Module, batch: Any) -> Tensor: ...
-
-    def validate(self, model: nn.Module) -> Row: ...
+# An epoch can be quicker than writing its checkpoint, so not every epoch is saved.
+_SAVE_INTERVAL_SECONDS = 5.0
 
 
-class Trainer:
-    """Every epoch is seeded by its number, so a resumed run ends where an unbroken one would."""
+class EpochLoop:
+    """Trains a model, and keeps the weights of the epoch that does best on validation.
 
-    def __init__(self, run: Run, task: Task, model: nn.Module) -> None:
-        self._run, self._task, self._model = run, task, model
-        self._settings = settings = run.recipe.training
-        self.metric = settings.metric or task.metric
+    Each epoch is seeded by its number, so a resumed run ends where an unbroken one would.
+
+    Attributes:
+        metric: The name of the validation metric that chooses the best epoch.
+        history: For each finished epoch, its training loss and its validation metrics.
+    """
+
+    def __init__(self, run: Run, data: TrainingData, model: nn.Module) -> None:
+        self._run = run
+        self._data = data
+        self._model = model
+        self._settings = run.recipe.training
+        if not run.has(LAST):
+            data.initialise(model)
+        # This copy is what is validated and saved. Without averaging it equals the model.
         self._averaged = copy.deepcopy(model).eval().requires_grad_(False)
-        if settings.metric and self.metric not in (known := task.validate(self._averaged)):
-            raise InputError(f"training.metric is {self.metric!r}, not one of {', '.join(known)}")
-        matrices = [p for p in model.parameters() if p.dim() > 1]
-        vectors = [p for p in model.parameters() if p.dim() <= 1]
-        self._optimizer = torch.optim.Adam(
-            [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}],
-            weight_decay=settings.weight_decay,
-            decoupled_weight_decay=settings.optimizer == "adamw",
-            fused=True,
-        )
-        self.history: list[Row] = []
-        if run.has(LAST):
-            self._restore()
+        self._best_weights: dict[str, Tensor] = {}
+        self._optimizer = _make_optimizer(model, self._settings)
+        self.history: list[Metrics] = []
+        self.metric = self._choose_metric()
 
-    def fit(self) -> Row:
-        """Train to the end, and return the row of `metrics.jsonl` for the best epoch."""
-        epochs, steps = self._settings.epochs, self._task.steps_per_epoch
+    def fit(self) -> Metrics:
+        """Train to the end, and return the best epoch's entry of `history`.
+
+        The caller must have claimed the run.
+        """
+        if self._run.has(LAST):
+            self._restore()
+        epochs, steps = self._settings.epochs, self._data.steps_per_epoch
         columns = (*Progress.get_default_columns(), TimeElapsedColumn())
-        saved = -math.inf
+        last_saved = -math.inf
         with Progress(*columns, console=Console(stderr=True)) as progress:
             bar = progress.add_task("", total=epochs * steps, completed=len(self.history) * steps)
-            while not (schedule := Schedule(self._settings, steps, self._scores())).finished:
-                epoch, began, total = len(self.history) + 1, time.process_time(), 0.0
-                for loss in self._train_epoch(epoch, schedule):
-                    total += loss
-                    progress.advance(bar)
-                metrics = self._task.validate(self._averaged)
-                self._check_finite(metrics[self.metric], epoch)
-                seconds = round(time.process_time() - began, 3)
-                row = {"epoch": epoch, "train_loss": round(total / steps, 6)} | metrics
-                self.history.append(row | {"cpu_seconds": seconds})
-                if self._best() is self.history[-1]:
-                    self._run.save(BEST, self._averaged.state_dict(), row)
-                status = f"epoch {epoch}/{epochs}  validation {self.metric} {row[self.metric]:.4g}"
+            while not self._schedule().finished:
+                self._run_epoch(after_step=lambda: progress.advance(bar))
+                score = self.history[-1][self.metric]
+                status = f"epoch {len(self.history)}/{epochs}  validation {self.metric} {score:.4g}"
                 progress.update(bar, description=status)
-                if time.monotonic() - saved > _SAVE_INTERVAL:
-                    self._save()
-                    saved = time.monotonic()
+                if time.monotonic() - last_saved > _SAVE_INTERVAL_SECONDS:
+                    self._save_last()
+                    last_saved = time.monotonic()
                     if not progress.console.is_terminal:
                         progress.console.print(status)
-        self._save()
-        return self._best()
+        self._save_last()
+        return self._best_epoch()
 
-    def _train_epoch(self, epoch: int, schedule: Schedule) -> Iterator[float]:
+    def _choose_metric(self) -> str:
+        metric = self._settings.metric
+        if metric is None:
+            return self._data.default_metric
+        known = self._data.validate(self._averaged)
+        if metric not in known:
+            raise InputError(f"training.metric is {metric!r}, not one of {', '.join(known)}")
+        return metric
+
+    def _run_epoch(self, after_step: Callable[[], None]) -> None:
+        """Train for one epoch, validate, and add the result to `history`."""
+        epoch = len(self.history) + 1
+        started = time.process_time()
+        train_loss = self._train_epoch(epoch, after_step)
+        metrics = self._data.validate(self._averaged)
+        self._check_finite(sum(metrics.values()))
+        row = {"epoch": epoch, "train_loss": round(train_loss, 6), **metrics}
+        row["cpu_seconds"] = round(time.process_time() - started, 3)
+        self.history.append(row)
+        if self._best_epoch() is row:
+            self._best_weights = copy.deepcopy(self._averaged.state_dict())
+            self._save_best()
+
+    def _train_epoch(self, epoch: int, after_step: Callable[[], None]) -> float:
+        """Take one epoch's steps, and return their mean loss."""
         random = Random(f"{self._settings.seed}/{epoch}")
         torch.manual_seed(random.getrandbits(63))
         self._model.train()
-        first = (epoch - 1) * self._task.steps_per_epoch + 1
-        for step, batch in enumerate(self._task.batches(random), first):
-            loss = self._task.loss(self._model, batch)
+        schedule = self._schedule()
+        first_step = (epoch - 1) * self._data.steps_per_epoch + 1
+        total_loss = 0.0
+        for step, batch in enumerate(self._data.batches(random), first_step):
+            loss = self._data.loss(self._model, batch)
             self._optimizer.zero_grad()
             loss.backward()
-            limit = self._settings.clip or math.inf
-            gradient = nn.utils.clip_grad_norm_(self._model.parameters(), limit, foreach=True)
-            self._check_finite(loss.item() + gradient.item(), epoch)
+            max_norm = self._settings.clip or math.inf
+            norm = nn.utils.clip_grad_norm_(self._model.parameters(), max_norm, foreach=True)
+            self._check_finite(loss.item() + norm.item())
             for group in self._optimizer.param_groups:
                 group["lr"] = schedule.learning_rate(step)
             self._optimizer.step()
-            if self._settings.averaging:  # A moving average of the weights, short at first.
-                self._average(1 - min(self._settings.averaging, step / (step + 9)))
-            yield loss.item()
+            if self._settings.averaging:
+                self._update_average(step)
+            total_loss += loss.item()
+            after_step()
         if not self._settings.averaging:
             self._averaged.load_state_dict(self._model.state_dict())
+        return total_loss / self._data.steps_per_epoch
 
-    def _check_finite(self, value: float, epoch: int) -> None:
-        if not math.isfinite(value):
-            self._run.save_history(self.history)
-            kept = f"the best checkpoint so far is kept in {self._run.folder}"
-            raise ModelError(
-                f"the loss is {value} in epoch {epoch}: try a lower training.learning_rate"
-                + (f"; {kept}" if self._run.has(BEST) else "")
-            )
-
-    def _average(self, share: float) -> None:
+    def _update_average(self, step: int) -> None:
+        """Update the moving average of the weights. In the first steps it forgets faster."""
+        decay = min(self._settings.averaging, step / (step + 9))
         current = self._model.state_dict()
         for name, averaged in self._averaged.state_dict().items():
-            averaged.lerp_(current[name], share)
+            averaged.lerp_(current[name], 1 - decay)
+
+    def _check_finite(self, value: float) -> None:
+        if math.isfinite(value):
+            return
+        self._run.save_history(self.history)
+        epoch = len(self.history) + 1
+        message = f"the loss is {value} in epoch {epoch}: try a lower training.learning_rate"
+        if self._run.has(BEST):
+            message += f"; the best checkpoint so far is kept in {self._run.folder}"
+        raise ModelError(message)
 
     def _scores(self) -> list[float]:
+        """Return each epoch's validation score, signed so that higher is better."""
         sign = -1 if self.metric in LOWER_IS_BETTER else 1
         return [sign * row[self.metric] for row in self.history]
 
-    def _best(self) -> Row:
-        """Of equal epochs the latest, which has settled most."""
-        return self.history[max((score, at) for at, score in enumerate(self._scores()))[1]]
+    def _schedule(self) -> Schedule:
+        return Schedule(self._settings, self._data.steps_per_epoch, self._scores())
 
-    def _save(self) -> None:
-        parts = {"model": self._model.state_dict(), "averaged": self._averaged.state_dict()}
-        parts |= {
-            str(number): part for number, part in self._optimizer.state_dict()["state"].items()
+    def _best_epoch(self) -> Metrics:
+        """Return the best entry of `history`: of equal ones the latest, which has settled most."""
+        scores = self._scores()
+        return self.history[max(reversed(range(len(scores))), key=scores.__getitem__)]
+
+    def _save_best(self) -> None:
+        notes = {name: value for name, value in self._best_epoch().items() if name != "cpu_seconds"}
+        self._run.save(BEST, self._best_weights, notes)
+
+    def _save_last(self) -> None:
+        """Save all that resuming needs in one file, under names such as `model/head.0.bias`."""
+        groups = {
+            "model": self._model.state_dict(),
+            "averaged": self._averaged.state_dict(),
+            "best": self._best_weights,
         }
-        tensors = {f"{name}/{key}": t for name, part in parts.items() for key, t in part.items()}
+        for parameter_number, state in self._optimizer.state_dict()["state"].items():
+            groups[str(parameter_number)] = state
+        tensors = {
+            f"{group}/{name}": tensor
+            for group, members in groups.items()
+            for name, tensor in members.items()
+        }
         self._run.save(LAST, tensors, self.history)
         self._run.save_history(self.history)
 
     def _restore(self) -> None:
+        """Go back to the epoch that `_save_last` saved."""
         tensors, self.history = self._run.load(LAST)
-        parts: dict[str, dict[str, Tensor]] = {}
+        groups: dict[str, dict[str, Tensor]] = {}
         for path, tensor in tensors.items():
-            name, key = path.split("/")
-            parts.setdefault(name, {})[key] = tensor
-        self._model.load_state_dict(parts.pop("model"))
-        self._averaged.load_state_dict(parts.pop("averaged"))
-        state = {int(number): part for number, part in parts.items()}
+            group, name = path.split("/")
+            groups.setdefault(group, {})[name] = tensor
+        self._model.load_state_dict(groups.pop("model"))
+        self._averaged.load_state_dict(groups.pop("averaged"))
+        if "best" in groups:
+            # `BEST` may be from a later epoch, which the resumed run need not reach again.
+            self._best_weights = groups.pop("best")
+            self._save_best()
+        else:  # Format 1.
+            self._best_weights, _ = self._run.load(BEST)
+        state = {int(parameter_number): state for parameter_number, state in groups.items()}
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})
+
+
+def _make_optimizer(model: nn.Module, settings: Training) -> torch.optim.Optimizer:
+    """Return Adam or AdamW, with weight decay on the matrices only."""
+    matrices = [parameter for parameter in model.parameters() if parameter.dim() > 1]
+    vectors = [parameter for parameter in model.parameters() if parameter.dim() <= 1]
+    return torch.optim.Adam(
+        [{"params": matrices}, {"params": vectors, "weight_decay": 0.0}],
+        weight_decay=settings.weight_decay,
+        decoupled_weight_decay=settings.optimizer == "adamw",
+        fused=True,
+    )

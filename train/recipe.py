@@ -19,6 +19,7 @@ from .graph_tasks.datasets import Source
 
 SHIPPED = Path(__file__).parent / "recipes"
 FORMAT_VERSION = 1
+_SECTIONS = ("data", "model", "training")
 
 
 class _Section(BaseModel):
@@ -28,10 +29,13 @@ class _Section(BaseModel):
 Layer = Literal["gcn", "gat", "gated_gcn", "diag_gcn", "mlp"]
 Size = Annotated[int, Field(ge=1, le=8192)]
 Share = Annotated[float, Field(ge=0, lt=1)]
+Hops = Annotated[int, Field(ge=1, le=16)]
 Column = Annotated[int, Field(ge=0)] | str
 
 
 class Data(_Section):
+    """The `[data]` section. docs/training.md explains the keys of all three sections."""
+
     source: Source = "files"
     share: Annotated[float, Field(gt=0, le=1)] = 1.0
     categorical: list[Column] = []
@@ -45,6 +49,8 @@ class Data(_Section):
 
 
 class Model(_Section):
+    """The `[model]` section."""
+
     layer: Layer = "gated_gcn"
     norm: str | list[str] = "agn"
     layers: Annotated[int, Field(ge=1, le=256)] = 4
@@ -54,7 +60,7 @@ class Model(_Section):
     pooling: Literal["mean", "sum"] = "mean"
     heads: Size = 8
     last_heads: Size | None = None
-    hops: Annotated[int, Field(ge=1, le=16)] | list[Annotated[int, Field(ge=1, le=16)]] = 1
+    hops: Hops | list[Hops] = 1
     attention: Attention = "edge"
     rescaling: Rescaling = "sigmoid"
     encoder: bool = True
@@ -68,6 +74,7 @@ class Model(_Section):
         return norm
 
     def architecture(self) -> Architecture:
+        """Return these settings as the model zoo takes them."""
         width = self.width if isinstance(self.width, int) else self.width.get(self.layer)
         if width is None:
             raise InputError(f"model.width has no entry for {self.layer}: add --set model.width=N")
@@ -84,6 +91,8 @@ class Model(_Section):
 
 
 class Training(_Section):
+    """The `[training]` section."""
+
     epochs: Annotated[int, Field(ge=1)] = 100
     batch_size: Annotated[int, Field(ge=1)] = 32
     pairs_per_step: Annotated[int, Field(ge=1)] = 32_768
@@ -101,6 +110,8 @@ class Training(_Section):
 
 
 class Recipe(_Section):
+    """A task, with the settings of its data, its model and its training."""
+
     version: Literal[1] = FORMAT_VERSION
     task: Literal[
         "node_classification",
@@ -120,32 +131,54 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     shipped = {path.stem: path for path in SHIPPED.glob("*.toml")}
     path = shipped.get(name.lower(), Path(name))
     if not path.is_file():
-        raise InputError(
-            f"{name}: no such file, nor a shipped recipe ({', '.join(sorted(shipped))})"
-        )
-    try:
-        text = path.read_text("utf-8-sig")
-        table = json.loads(text).get("recipe") if path.name == "run.json" else tomllib.loads(text)
-    except ValueError as error:
-        raise InputError(f"{name}: not valid TOML: {error}") from None
+        names = ", ".join(sorted(shipped))
+        raise InputError(f"{name}: no such file, nor a shipped recipe ({names})")
+    table = _read_table(path)
     for override in overrides:
-        _apply(table, override)
+        _apply_override(table, override)
     return check_recipe(table, f"{name} with --set" if overrides else name)
 
 
 def check_recipe(table: Any, source: str) -> Recipe:
-    """The recipe in `table`, or a `ValueError` that names `source` and each key at fault."""
+    """Return the recipe in `table`, or raise an error that names `source` and each bad key."""
+    version = table.get("version") if isinstance(table, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(f"{source}: recipe format {version} needs a newer gnnserve")
     try:
         return Recipe.model_validate(table)
     except ValidationError as error:
-        # A key that takes two types fails once for each, and the first says enough.
-        faults = {fault["loc"][:2]: fault for fault in reversed(error.errors())}
-        raise InputError(
-            f"{source}: {'; '.join(map(_explain, reversed(faults.values())))}"
-        ) from None
+        # A key that takes two types fails once for each, and the first failure says enough.
+        first_failures: dict[Any, ErrorDetails] = {}
+        for failure in error.errors():
+            first_failures.setdefault(failure["loc"][:2], failure)
+        raise InputError(f"{source}: {'; '.join(map(_explain, first_failures.values()))}") from None
 
 
-def _apply(table: dict[str, Any], override: str) -> None:
+def changed_keys(recipe: Recipe) -> list[str]:
+    """Return the keys, such as `model.width`, whose values are not the defaults."""
+    return [
+        f"{section}.{key}"
+        for section in _SECTIONS
+        for key in getattr(recipe, section).model_dump(exclude_defaults=True)
+    ]
+
+
+def _read_table(path: Path) -> dict[str, Any]:
+    is_run_record = path.name == "run.json"
+    try:
+        text = path.read_text("utf-8-sig")
+        table = json.loads(text) if is_run_record else tomllib.loads(text)
+    except (UnicodeDecodeError, json.JSONDecodeError, tomllib.TOMLDecodeError) as error:
+        file_format = "JSON" if is_run_record else "TOML"
+        raise InputError(f"{path}: not valid {file_format}: {error}") from None
+    if not is_run_record:
+        return table
+    if not isinstance(table, dict) or not isinstance(table.get("recipe"), dict):
+        raise InputError(f"{path}: it holds no recipe")
+    return table["recipe"]
+
+
+def _apply_override(table: dict[str, Any], override: str) -> None:
     key, equals, text = override.partition("=")
     if not equals:
         raise InputError(f"--set {override}: expected KEY=VALUE, such as training.epochs=10")
@@ -156,20 +189,28 @@ def _apply(table: dict[str, Any], override: str) -> None:
             raise InputError(f"--set {override}: {section} is a value, not a section")
     try:
         table[last] = tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:  # The shell has taken the quotes off.
+    except tomllib.TOMLDecodeError:  # The shell has taken the quotes off its strings.
         words = [word.strip() for word in text.strip("[] ").split(",")]
-        table[last] = words if "," in text or "[" in text else words[0]
+        is_list = "," in text or "[" in text
+        table[last] = words if is_list else words[0]
 
 
-def _explain(error: ErrorDetails) -> str:
-    key = ".".join(map(str, error["loc"][:2]))
-    if error["type"] == "missing":
+def _explain(failure: ErrorDetails) -> str:
+    """Word one of pydantic's failures for the author of the recipe."""
+    key = ".".join(map(str, failure["loc"][:2]))
+    if failure["type"] == "missing":
         return f"{key} is required"
-    if error["type"] != "extra_forbidden":
-        return f"{key} is {error['input']!r}: {error['msg'].removeprefix('Value error, ')}"
-    known = {name: name for name in Recipe.model_fields} | {"lr": "training.learning_rate"}
+    if failure["type"] != "extra_forbidden":
+        return f"{key} is {failure['input']!r}: {failure['msg'].removeprefix('Value error, ')}"
+    suggestion = _similar_key(str(failure["loc"][-1]))
+    return f"unknown key {key}" + (f" (did you mean {suggestion}?)" if suggestion else "")
+
+
+def _similar_key(name: str) -> str | None:
+    """Return the key, of any section, that `name` is most likely a misspelling of."""
+    full_keys = {key: key for key in Recipe.model_fields} | {"lr": "training.learning_rate"}
     for section, field in Recipe.model_fields.items():
-        for name in getattr(field.annotation, "model_fields", ()):
-            known[name] = f"{section}.{name}"
-    nearest = difflib.get_close_matches(str(error["loc"][-1]).lower(), known, n=1)
-    return f"unknown key {key}" + (f" (did you mean {known[nearest[0]]}?)" if nearest else "")
+        for key in getattr(field.annotation, "model_fields", ()):
+            full_keys[key] = f"{section}.{key}"
+    closest = difflib.get_close_matches(name.lower(), full_keys, n=1)
+    return full_keys[closest[0]] if closest else None

@@ -27,6 +27,15 @@ def cli(*arguments, **options):
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
 
 
+def fit(data, out, *overrides, recipe=None, resume=False):
+    """Train on the CPU for one epoch, by default with the recipe that `write_problem` wrote."""
+    from gnnserve.train.recipe import load_recipe
+    from gnnserve.train.training import train
+
+    chosen = load_recipe(str(recipe or data / "recipe.toml"), ["training.epochs=1", *overrides])
+    return train(chosen, data, out, resume=resume, device="cpu")
+
+
 def graph(kind, random, name=None):
     """A directed ring. Column 0 of x is a sign, and column 1 a category: 3, 5 or 9."""
     nodes = int(random.integers(5, 12))

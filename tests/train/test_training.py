@@ -6,41 +6,18 @@ import pytest
 import safetensors.torch
 import torch
 
-import dense
 import toys
-from gnnserve.model_zoo import Architecture
-from gnnserve.runtime import Predictor
+from gnnserve.base.errors import InputError, ModelError
 from gnnserve.train.evaluation import evaluate
-from gnnserve.train.exporting import export_run
-from gnnserve.train.graph_tasks import training_data as graph_task
-from gnnserve.train.graph_tasks.datasets import open_data
-from gnnserve.train.graph_tasks.single_graph import shortcut
-from gnnserve.train.graph_tasks.survey import survey
-from gnnserve.train.recipe import SHIPPED, Training, check_recipe, load_recipe
-from gnnserve.train.schedule import Schedule
+from gnnserve.train.graph_tasks.training_data import GraphTrainingData
+from gnnserve.train.recipe import load_recipe
+from gnnserve.train.run_folder import FORMAT_VERSION, Run
 from gnnserve.train.training import train
 from servers import wait_until
+from toys import fit
 
 
-def fit(data, out, *overrides, recipe=None):
-    chosen = load_recipe(str(recipe or data / "recipe.toml"), ["training.epochs=1", *overrides])
-    return train(chosen, data, out, device="cpu")
-
-
-@pytest.mark.parametrize(
-    ("kind", "metric", "least"),
-    [
-        *(("nodes", "accuracy", 99), ("labels", "micro_f1", 95), ("edges", "f1", 99)),
-        *(("links", "auc", 95), ("graphs", "accuracy", 85), ("values", "mae", -100)),
-    ],
-)
-def test_every_task_learns_and_its_export_scores_the_same(kind, metric, least, trained):
-    made = trained(kind)
-    of_run, of_file = (evaluate(model, made.data, device="cpu") for model in (made.run, made.model))
-    assert of_run.count == 24 and np.sign(least) * of_run.metrics[metric] > least
-    assert of_file.metrics == pytest.approx(of_run.metrics, rel=1e-3, abs=1e-4)
-
-
+@pytest.mark.slow
 def test_the_shortest_recipe_from_the_command_line(tmp_path):
     data = toys.write_problem(tmp_path / "data", "nodes")
     (tmp_path / "r.toml").write_text(
@@ -68,6 +45,7 @@ def test_the_shortest_recipe_from_the_command_line(tmp_path):
         train(load_recipe(str(data / "recipe.toml")), data, tmp_path / "run", resume=True)
 
 
+@pytest.mark.slow
 def test_resuming_after_kill_ends_where_an_unbroken_run_would(tmp_path):
     data = toys.write_problem(tmp_path / "data", "nodes")
     overrides = [
@@ -100,174 +78,76 @@ def test_resuming_after_kill_ends_where_an_unbroken_run_would(tmp_path):
         torch.testing.assert_close(broken, whole, rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_a_loss_that_turns_nan_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):
     data, real, steps = (
         toys.write_problem(tmp_path / "data", "nodes"),
-        graph_task.GraphTask.loss,
+        GraphTrainingData.loss,
         iter(range(999)),
     )
     monkeypatch.setattr(
-        graph_task.GraphTask, "loss", lambda *a: real(*a) * (np.nan if next(steps) > 25 else 1)
+        GraphTrainingData, "loss", lambda *a: real(*a) * (np.nan if next(steps) > 25 else 1)
     )
     with pytest.raises(ValueError, match=r"nan in epoch 3.*is kept"):
         fit(data, tmp_path / "run", "training.epochs=5")
     assert evaluate(tmp_path / "run", data, device="cpu").metrics["accuracy"] > 50
 
 
-@pytest.mark.parametrize("layer", ["gcn", "gat", "gated_gcn", "diag_gcn"])
-def test_a_batch_of_one_node_or_one_edge_trains(layer, tmp_path):
+def weights(folder, checkpoint="best.safetensors"):
+    return safetensors.torch.load_file(folder / checkpoint)
+
+
+def test_a_run_that_appears_while_the_data_is_read_is_left_alone(tmp_path, monkeypatch):
+    data, out = toys.write_problem(tmp_path / "data", "nodes"), tmp_path / "run"
+    initialise, before = GraphTrainingData.initialise, {}
+
+    def let_another_training_finish(*arguments):
+        monkeypatch.undo()
+        fit(data, out, "model.width=8")
+        before.update({path: path.read_bytes() for path in out.glob("[!.]*")})
+        initialise(*arguments)
+
+    monkeypatch.setattr(GraphTrainingData, "initialise", let_another_training_finish)
+    with pytest.raises(InputError, match="no longer empty"):
+        fit(data, out, resume=True)
+    assert len(before) > 3 and before == {path: path.read_bytes() for path in out.glob("[!.]*")}
+
+
+def test_resuming_needs_the_same_data_but_it_may_move(tmp_path):
     data = toys.write_problem(tmp_path / "data", "nodes")
-    lone = {"x": [[1, 3]], "edge_index": [], "y": ["plus"]}
-    linked = {
-        "x": [[1, 3], [0, 5]],
-        "edge_index": [[0], [1]],
-        "edge_attr": [[1]],
-        "y": ["plus", "minus"],
-    }
-    toys.write_lines(data / "train.jsonl", [lone, linked])
-    best = fit(
-        data,
-        tmp_path / "run",
-        f"model.layer={layer}",
-        "model.norm=agn",
-        "model.layers=2",
-        "training.batch_size=1",
-    )
-    assert np.isfinite(best["train_loss"])
+    first = fit(data, tmp_path / "run")
+    moved = data.rename(tmp_path / "moved")
+    assert fit(moved, tmp_path / "run", resume=True) == first
+    toys.write_lines(moved / "train.jsonl", toys.graphs("nodes", 160, seed=7))
+    with pytest.raises(InputError, match="started on other data"):
+        fit(moved, tmp_path / "run", resume=True)
 
 
-@pytest.mark.parametrize(
-    ("split", "change", "cause"),
-    [
-        ("train", {"y": None}, "y is missing"),
-        ("train", {"y": ["plus"]}, "y has 1 entries, but the graph has 2 nodes"),
-        ("train", {"y": ["plus", None]}, r"y\[1\] is None"),
-        ("train", {"y": ["plus", 1]}, r"y\[1\] is 1, unlike the first"),
-        ("val", {"y": [0, 1]}, "labels of another type"),
-        ("val", {"y": [0.5, 1]}, "a class is a whole number"),
-        ("test", {"y": [[0, 1], [1, 1]]}, "must hold one class"),
-        ("test", {"x": [[1, 3, 0], [1, 3, 0]]}, r"x has the shape \[2, 3\]"),
-        ("train", {"x": [[float("nan"), 3], [1, 3]]}, "NaN"),
-        ("train", {"x": [[1, 3.5], [1, 3]]}, "a category is a whole number"),
-        ("val", {"train_mask": [1, 0], "val_mask": [1, 1]}, "overlap"),
-        ("train", {"train_mask": [1]}, "train_mask must be"),
-    ],
-)
-def test_bad_data_is_named_before_training_starts(split, change, cause, tmp_path):
+def test_resuming_drops_best_weights_that_the_history_does_not_hold(tmp_path):
+    """A kill can leave the best weights of an epoch that came after the last checkpoint."""
+    data, out = toys.write_problem(tmp_path / "data", "nodes"), tmp_path / "run"
+    fit(data, out)
+    best = weights(out)
+    Run.open(out).save("best.safetensors", {name: value + 1 for name, value in best.items()}, {})
+    fit(data, out, resume=True)
+    torch.testing.assert_close(weights(out), best, rtol=0, atol=0)
+
+
+def test_earlier_run_formats_open_and_later_ones_are_refused(tmp_path):
+    record = json.loads((toys.ROOT / "tests/stored/1/run/run.json").read_text())
+    assert record["format_version"] < FORMAT_VERSION
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    assert Run.open(tmp_path).spec == record["facts"]
+    for version, cause in ((FORMAT_VERSION + 1, "needs a newer gnnserve"), ("1", "is damaged")):
+        (tmp_path / "run.json").write_text(json.dumps({"format_version": version}))
+        with pytest.raises(ModelError, match=cause):
+            Run.open(tmp_path)
+
+
+def test_an_ignored_key_is_reported(tmp_path, caplog):
     data = toys.write_problem(tmp_path / "data", "nodes")
-    bad = {"x": [[1, 3], [1, 3]], "edge_index": [], "y": ["plus", "minus"]} | change
-    toys.write_lines(data / f"{split}.jsonl", [*toys.graphs("nodes", 2), bad])
-    with pytest.raises(ValueError, match=f"{split}.jsonl:3: .*{cause}"):
-        fit(data, tmp_path / "run")
-    assert not (tmp_path / "run").exists()
-
-
-def masked_graph(nodes=300):
-    random = np.random.default_rng(0)
-    split = random.integers(20, size=nodes)
-    return {
-        "x": (random.random((nodes, 90)) < 0.03).astype(int).tolist(),
-        "edge_index": random.integers(nodes, size=(2, 350)).tolist(),
-        "y": [int(node % 3) if part < 3 else None for node, part in enumerate(split)],
-        **{
-            f"{name}_mask": (split == at).tolist()
-            for at, name in enumerate(("train", "val", "test"))
-        },
-    }
-
-
-def test_masks_on_one_graph_and_the_shortcut_is_exact(tmp_path):
-    path = toys.write_lines(tmp_path / "graph.jsonl", [masked_graph()])
-    fit(path, tmp_path / "run", "data.source=files", recipe="diaggcn-cora")
-    assert evaluate(tmp_path / "run", path, device="cpu").count == 1
-    recipe = load_recipe("diaggcn-cora", ["data.source=files"])
-    facts, (whole,), _ = survey(recipe, path)
-    model, cut = graph_task.build_model(recipe, facts).eval(), shortcut(whole, recipe)
-    assert cut.sparse and len(cut.mask) < 100
-    outputs = [graph_task.predict_all(model, facts, [e])[0][e.mask] for e in (whole, cut)]
-    dense.assert_close(*outputs, 1e-6)
-
-
-def test_a_graph_without_a_test_mask_has_no_test_split(tmp_path):
-    graph = {key: value for key, value in masked_graph().items() if key != "test_mask"}
-    path = toys.write_lines(tmp_path / "graph.jsonl", [graph])
-    fit(path, tmp_path / "run", "data.source=files", recipe="diaggcn-cora")
-    with pytest.raises(FileNotFoundError, match="no graph with a test_mask"):
-        evaluate(tmp_path / "run", path, device="cpu")
-
-
-def test_tables_train_and_their_columns_are_matched_by_name(tmp_path):
-    data = toys.write_problem(tmp_path / "lines", "nodes")
-    for seed, split in enumerate(("train", "val")):
-        toys.write_tables(tmp_path / "tables" / split, toys.graphs("nodes", 20, seed), ";")
-    fit(
-        tmp_path / "tables",
-        tmp_path / "run",
-        "data.categorical=[Kind]",
-        recipe=data / "recipe.toml",
-    )
-    export_run(tmp_path / "run", tmp_path / "m.onnx")
-    spec = Predictor(tmp_path / "m.onnx", "cpu").schema.inputs["x"]
-    assert (spec.columns, spec.categories) == (("sign", "kind"), {1: [3, 5, 9]})
-    assert evaluate(tmp_path / "m.onnx", tmp_path / "tables", "val", "cpu").count == 20
-
-
-@pytest.mark.parametrize(
-    ("override", "cause"),
-    [
-        ("model.widht=3", r"unknown key model.widht \(did you mean model.width\?\)"),
-        ("model.epochs=3", r"did you mean training.epochs"),
-        ("trainng.epochs=3", r"did you mean training\?"),
-        ("model.norm=layer", "model.norm is 'layer': choose none, agn"),
-        ("training.epochs=0", "training.epochs is 0"),
-        ("epochs", "expected KEY=VALUE"),
-    ],
-)
-def test_a_bad_recipe_is_explained(override, cause):
-    with pytest.raises(ValueError, match=cause):
-        load_recipe("cluster", [override])
-
-
-def test_shipped_recipes_load_and_follow_the_papers_widths():
-    for path in SHIPPED.iterdir():
-        recipe = load_recipe(path.stem)
-        assert check_recipe(recipe.model_dump(), "again") == recipe
-    gat = load_recipe("cluster", ["model.layer=gat", "model.norm=graph"]).model.architecture()
-    assert gat == Architecture("gat", 4, 152, ("graph",), heads=8, last_heads=1)
-
-
-def test_schedules():
-    plateau = Training(schedule="plateau", patience=2, learning_rate=4e-5)
-    assert [Schedule(plateau, 1, [5] + [4] * n).learning_rate(1) for n in (2, 3, 6)] == [
-        4e-5,
-        2e-5,
-        1e-5,
+    fit(data, tmp_path / "run", "model.pooling=sum", "model.hops=2", "model.dropout=0.1")
+    assert [message for message in caplog.messages if "ignored" in message] == [
+        "warning: model.pooling is ignored, as node_classification does not pool nodes into graphs",
+        "warning: model.hops is ignored, as the layer gated_gcn has no use for it",
     ]
-    assert [Schedule(plateau, 1, [5] + [4] * n).finished for n in (8, 9)] == [False, True]
-    patient = Training(schedule="constant", patience=2)
-    assert [Schedule(patient, 1, s).finished for s in ([1, 0, 2, 1], [1, 0, 2, 1, 2])] == [
-        False,
-        True,
-    ]
-
-
-@pytest.mark.parametrize("name", ["cluster", "pattern", "tsp", "diaggcn-ppi"])
-def test_generated_recipes_train(name, tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    source = ["data.source=communities"] * (name == "diaggcn-ppi")
-    recipe = load_recipe(name, ["training.epochs=1", "data.share=0.0002", "model.width=8", *source])
-    assert np.isfinite(train(recipe, None, tmp_path / "run", device="cpu")["train_loss"])
-    first, again = (
-        next(iter(open_data(recipe.data.source, None, s)("val"))).graph for s in (0.1, 1)
-    )
-    np.testing.assert_equal((first.edge_index, first.y), (again.edge_index, again.y))
-
-
-@pytest.mark.gpu
-def test_trains_on_cuda(tmp_path):
-    if not torch.cuda.is_available():
-        pytest.skip("this torch was built without CUDA")
-    data = toys.write_problem(tmp_path / "data", "nodes")
-    for layer in ("gcn", "gat", "gated_gcn", "diag_gcn"):
-        recipe = load_recipe(str(data / "recipe.toml"), [f"model.layer={layer}"])
-        assert train(recipe, data, tmp_path / layer, device="cuda")["accuracy"] > 70

@@ -1,5 +1,6 @@
-"""Fits the weights of `receipts.confidence` to which validation answers were right."""
+"""Fits the weights of `receipts.decoding.confidence` to which validation answers were right."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,14 +8,24 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
+from ...base.errors import ModelError
 from ...receipts.decoding.confidence import UNCALIBRATED, Calibration, terms
 from ...receipts.decoding.spans import Choice
+from ..run_folder import Run
 
-_PULL, _PULL_TO_EARLIER = 2.0, 50.0  # How hard a fit is held to where it starts.
+CALIBRATION = "calibration.json"
+
+# The strength of the L2 penalty that holds a fit near its prior.
+_PENALTY = 2.0
+_PENALTY_WHEN_FINE_TUNING = 50.0
+# For each of the `terms`: more probability may only raise a confidence, and doubt only lower it.
+_BOUNDS = [(None, None), (0.05, None), (None, 0)]
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
+    """The model's choice for one field of one validation document, and whether it was right."""
+
     field: str
     choice: Choice
     right: bool
@@ -24,31 +35,40 @@ class Outcome:
 def calibrate(
     outcomes: Iterable[Outcome], earlier: Calibration | None = None
 ) -> dict[str, list[float]]:
-    """One fit for all fields, and from there one for each, as a field has few mistakes to go by.
+    """Return the weights of a logistic regression for each field.
 
-    A few documents may hold no mistake at all, so the fit starts from an `earlier` model's.
+    One field has few mistakes to learn from, so a fit to all fields is the prior of each. A few
+    documents may hold no mistake at all, so that fit's prior is the `earlier` model's calibration.
     """
-    fields = defaultdict(list)
+    by_field = defaultdict(list)
     for outcome in outcomes:
-        fields[outcome.field].append(outcome)
-    if not fields:
+        by_field[outcome.field].append(outcome)
+    if not by_field:
         return {}
     prior = np.mean(list(earlier.values()) if earlier else [UNCALIBRATED], axis=0)
-    pull = _PULL_TO_EARLIER if earlier else _PULL
-    shared = _fit([outcome for own in fields.values() for outcome in own], prior, pull)
-    return {name: _fit(own, shared, pull).round(4).tolist() for name, own in fields.items()}
+    penalty = _PENALTY_WHEN_FINE_TUNING if earlier else _PENALTY
+    shared = _fit([outcome for own in by_field.values() for outcome in own], prior, penalty)
+    return {name: _fit(own, shared, penalty).round(4).tolist() for name, own in by_field.items()}
 
 
-def _fit(outcomes: list[Outcome], prior: np.ndarray, pull: float) -> np.ndarray:
-    """More probability can only raise a confidence, and more doubt only lower it."""
+def read_calibration(run: Run) -> Calibration | None:
+    """Return a run's calibration. One that is unfinished, or of feature version 1, has none."""
+    if not run.has(CALIBRATION):
+        return None
+    path = run.folder / CALIBRATION
+    try:
+        return json.loads(path.read_bytes())
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
+        raise ModelError(f"{path}: the file is damaged ({error})") from None
+
+
+def _fit(outcomes: list[Outcome], prior: np.ndarray, penalty: float) -> np.ndarray:
     x = np.array([terms(outcome.choice.chance, outcome.choice.doubt) for outcome in outcomes])
     sign = np.array([1 if outcome.right else -1 for outcome in outcomes])
-    weight = np.array([outcome.weight for outcome in outcomes])
+    sample_weights = np.array([outcome.weight for outcome in outcomes])
 
     def loss(weights: np.ndarray) -> float:
-        return (
-            weight @ np.logaddexp(0, -sign * (x @ weights))
-            + pull / 2 * ((weights - prior) ** 2).sum()
-        )
+        log_losses = np.logaddexp(0, -sign * (x @ weights))
+        return sample_weights @ log_losses + penalty / 2 * ((weights - prior) ** 2).sum()
 
-    return minimize(loss, prior, bounds=[(None, None), (0.05, None), (None, 0)]).x
+    return minimize(loss, prior, bounds=_BOUNDS).x

@@ -1,39 +1,93 @@
-"""Starts a field extraction model from the weights of an earlier run."""
+"""Starts a field model from the weights of an earlier run."""
 
-from collections.abc import Sequence
+import hashlib
+import logging
 from pathlib import Path
+from typing import Any
 
 from torch import nn
 
 from ...base.errors import InputError
+from ...receipts.decoding.confidence import Calibration
 from ..recipe import Recipe
-from ..run_folder import BEST, Run
+from ..run_folder import BEST, LAST, Run
+from .calibration import read_calibration
+from .spec import FieldSpec
+
+log = logging.getLogger(__name__)
 
 SHIPPED_RUN = Path(__file__).with_name("shipped_run")  # What receipts/model.onnx was exported from.
-_SHAPE = ("layer", "norm", "layers", "width")
+_KEYS_THAT_MUST_MATCH = ("layer", "norm", "layers", "width")
+_SCORING_LAYER = ("score.1.weight", "score.1.bias")  # Three rows for each field.
+
+
+class StartingPoint:
+    """What a fine-tuning takes from the run that `training.start_from` names."""
+
+    def __init__(self, run: Run) -> None:
+        self.spec = FieldSpec.from_json(run.spec)
+        self._weights, _ = run.load(BEST)
+        self._calibration = read_calibration(run)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return what the new run stores as `Run.inherited`."""
+        digest = hashlib.sha256()
+        for name in sorted(self._weights):
+            digest.update(self._weights[name].numpy().tobytes())
+        return {"weights_digest": digest.hexdigest(), "calibration": self._calibration}
+
+    def copy_weights(self, model: nn.Module, spec: FieldSpec) -> None:
+        """Give `model` the earlier weights. A field with a new name keeps its random scores."""
+        weights = dict(self._weights)
+        earlier_fields = list(self.spec.fields)
+        for key in _SCORING_LAYER:
+            earlier_rows = weights[key].unflatten(0, (-1, 3))
+            rows = model.state_dict()[key].clone().unflatten(0, (-1, 3))
+            for index, name in enumerate(spec.fields):
+                if name in earlier_fields:
+                    rows[index] = earlier_rows[earlier_fields.index(name)]
+            weights[key] = rows.flatten(0, 1)
+        model.load_state_dict(weights)
+
+
+def starting_point(recipe: Recipe, resumed: Run | None) -> StartingPoint | None:
+    """Return the weights to start from, unless there are none, or a checkpoint replaces them."""
+    if resumed and resumed.has(LAST):
+        return None
+    run = starting_run(recipe)
+    if run is None:
+        return None
+    start = StartingPoint(run)
+    if resumed and resumed.inherited not in (None, start.to_json()):
+        raise InputError(
+            f"training.start_from: {recipe.training.start_from} has changed since "
+            f"{resumed.folder} was started from it: choose another --out"
+        )
+    return start
 
 
 def starting_run(recipe: Recipe) -> Run | None:
-    """The run that `training.start_from` names, if it fits the recipe."""
+    """Return the run that `training.start_from` names, and check that it fits the recipe."""
     name = recipe.training.start_from
     if name is None:
         return None
     run = Run.open(SHIPPED_RUN if name == "shipped" else Path(name))
     if run.recipe.task != recipe.task:
         raise InputError(f"training.start_from: {name} is a run of {run.recipe.task}")
-    for key in _SHAPE:
-        if (theirs := getattr(run.recipe.model, key)) != getattr(recipe.model, key):
-            raise InputError(f"to start from {name}, model.{key} must be {theirs!r}")
+    for key in _KEYS_THAT_MUST_MATCH:
+        required = getattr(run.recipe.model, key)
+        if getattr(recipe.model, key) != required:
+            raise InputError(f"to start from {name}, model.{key} must be {required!r}")
     return run
 
 
-def inherit(model: nn.Module, fields: Sequence[str], run: Run) -> None:
-    """A field of the same name keeps its scoring rows, and a new one keeps its random ones."""
-    weights, theirs = run.load(BEST)[0], list(run.facts["fields"])
-    for key in ("score.1.weight", "score.1.bias"):
-        rows = model.state_dict()[key].clone().unflatten(0, (len(fields), 3))
-        for at, name in enumerate(fields):
-            if name in theirs:
-                rows[at] = weights[key].unflatten(0, (-1, 3))[theirs.index(name)]
-        weights[key] = rows.flatten(0, 1)
-    model.load_state_dict(weights)
+def inherited_calibration(run: Run) -> Calibration | None:
+    """Return the calibration of the run that `run` was started from, if there was one."""
+    if run.inherited:
+        return run.inherited["calibration"]
+    try:  # A run of format 1 did not store it.
+        earlier = starting_run(run.recipe)
+    except InputError as error:
+        log.warning("warning: confidences are calibrated from scratch: %s", error)
+        return None
+    return read_calibration(earlier) if earlier else None

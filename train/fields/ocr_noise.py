@@ -25,7 +25,7 @@ for _group in _CODES:
         _SLIP[_code] = np.resize([other for other in _group if other != _code], 4)
 
 
-def roughen(document: Document, random: Random) -> Document:
+def add_ocr_noise(document: Document, random: Random) -> Document:
     boxes = [Box(box.text, box.upright or box.corners, box.page) for box in document.boxes]
     if random.random() < 0.25:
         boxes = [part for box in boxes for part in _split(box, random)]
@@ -46,7 +46,7 @@ def misread(characters: np.ndarray, random: Random) -> np.ndarray:
     return np.where(slips, others, characters)
 
 
-def renumber(example: Example, fields: Collection[str], random: Random) -> Example:
+def change_digits(example: Example, fields: Collection[str], random: Random) -> Example:
     """Gives these fields other digits, or a few documents' numbers would be learnt by heart."""
     for name in fields:
         old = example.answers.get(name, "")
@@ -58,7 +58,7 @@ def renumber(example: Example, fields: Collection[str], random: Random) -> Examp
     return example
 
 
-def abridge(example: Example, random: Random) -> Example:
+def drop_lines(example: Example, random: Random) -> Example:
     """Cuts out a band of lines that holds no answer, so that any line may come to follow any."""
     boxes = example.document.boxes
     if random.random() > 0.3 or any(box.page > 1 for box in boxes):

@@ -1,7 +1,6 @@
-"""Checks a graph's `y` against its task, and turns it into arrays."""
+"""Checks a graph's `y` and masks against its task, and turns them into arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,54 +9,24 @@ from numpy.typing import NDArray
 from ...base.errors import InputError
 from ...graphs import Graph
 from ...graphs.schema import EDGES, GRAPHS, NODES, PAIRS, Arrays, as_numbers
+from .spec import LEVELS
 
-LEVELS = {
-    "node_classification": NODES,
-    "edge_classification": EDGES,
-    "link_prediction": PAIRS,
-    "graph_classification": GRAPHS,
-    "graph_regression": GRAPHS,
-}
-
-
-@dataclass(frozen=True, slots=True, eq=False)
-class Example:
-    """A checked graph, which of its nodes, edges or pairs count in this split, and their labels."""
-
-    place: str
-    arrays: Arrays
-    mask: NDArray[np.bool_]
-    y: NDArray  # For the rows in the mask: a class each, or a row of 0 and 1, or of values.
-    sparse: bool = False  # Whether to hand x to the model as a sparse tensor.
+_MAX_VALUE = 1e38  # Just inside float32's range.
 
 
 def read_labels(
-    graph: Graph, arrays: Arrays, task: str, split: str, repeated: bool
-) -> tuple[NDArray, NDArray]:
-    """The mask and the labels under it. Rows outside the mask may be unlabelled (`null`).
+    graph: Graph, arrays: Arrays, task: str, split: str, from_table: bool
+) -> tuple[NDArray[np.bool_], NDArray]:
+    """Return the split's mask over the graph's nodes, edges or pairs, and the labels under it.
 
-    In a table a graph's own label is `repeated` on its rows.
+    Rows outside the mask may have `None` for a label.
     """
     level = LEVELS[task]
-    ends = arrays.get("pairs" if level == PAIRS else "edge_index", np.empty((2, 0)))
-    rows = {NODES: len(arrays["x"]), GRAPHS: 1}.get(level, len(ends[0]))
-    y = graph.y
-    if y is None and level == PAIRS:
-        y = np.ones(rows, dtype=np.int64)
-    if y is None:
-        raise InputError("y is missing")
-    if level == GRAPHS and repeated:
-        y = _one_for_the_graph(y)
-    if level == GRAPHS and _is_list(y) and len(y) > 1 and isinstance(y[0], str):
-        raise InputError(f"y has {len(y)} classes, but {task} takes one for the graph")
-    if level == GRAPHS and not (_is_list(y) and len(y) == 1 and _is_list(y[0])):
-        y = [y]
-    if not _is_list(y) or len(y) != rows:
-        given = f"has {len(y)} entries" if _is_list(y) else f"is {y!r:.40}"
-        raise InputError(f"y {given}, but the graph has {rows} {level}")
-    mask = _read_mask(graph, split, rows, level)
+    rows = _count_rows(arrays, level)
+    y = _one_entry_per_row(graph.y, rows, task, from_table)
+    mask = _split_mask(graph, split, rows, level)
     if not mask.all():
-        y = y[mask] if isinstance(y, np.ndarray) else [y[at] for at in np.flatnonzero(mask)]
+        y = y[mask] if isinstance(y, np.ndarray) else [y[row] for row in np.flatnonzero(mask)]
     if task == "graph_regression":
         return mask, _read_values(y)
     y = _read_classes(y, np.flatnonzero(mask), level)
@@ -66,81 +35,144 @@ def read_labels(
     return mask, y
 
 
-def class_numbers(example: Example, classes: Sequence[Any]) -> NDArray[np.int64]:
-    """Each label's place in `classes`, which are sorted."""
+def class_numbers(y: NDArray, classes: Sequence[Any], from_table: bool) -> NDArray[np.int64]:
+    """Return the index of each label in `classes`, which are sorted."""
     known = np.array(classes)
-    if len(example.y) and (known.dtype.kind == "U") != (example.y.dtype.kind == "U"):
-        raise InputError(
-            f"{example.place}: y mixes with labels of another type, such as {classes[0]!r}"
-        )
-    numbers = known.searchsorted(example.y)
-    unknown = known.take(numbers, mode="clip") != example.y
+    if from_table and is_text(known):
+        y = y.astype(str)  # This table happens to hold only the names that look like numbers.
+    if is_text(known) != is_text(y):
+        raise InputError(f"y mixes with labels of another type, such as {classes[0]!r}")
+    numbers = known.searchsorted(y)
+    unknown = known.take(numbers, mode="clip") != y
     if unknown.any():
-        label = example.y[unknown].item(0)
-        raise InputError(f"{example.place}: the label {label!r} is not one of the model's classes")
+        raise InputError(f"the label {y[unknown].item(0)!r} is not one of the model's classes")
     return numbers
 
 
-def _one_for_the_graph(cells: Any) -> Any:
+def is_text(labels: NDArray) -> bool:
+    return labels.dtype.kind == "U"
+
+
+def _count_rows(arrays: Arrays, level: str) -> int:
+    """Return how many predictions the model makes for this graph."""
+    if level == NODES:
+        return len(arrays["x"])
+    if level == GRAPHS:
+        return 1
+    return arrays["edge_index" if level == EDGES else "pairs"].shape[1]
+
+
+def _one_entry_per_row(y: Any, rows: int, task: str, from_table: bool) -> Any:
+    """Return `y` as a list or array with an entry for each of the graph's `rows`."""
+    level = LEVELS[task]
+    if y is None and level == PAIRS:
+        return np.ones(rows, dtype=np.int64)
+    if y is None:
+        raise InputError("y is missing")
+    if level == GRAPHS:
+        if from_table:
+            y = _label_shared_by_rows(y)
+        if _is_list(y) and len(y) > 1 and isinstance(y[0], str):
+            raise InputError(f"y has {len(y)} classes, but {task} takes one for the graph")
+        is_one_row_matrix = _is_list(y) and len(y) == 1 and _is_list(y[0])  # As PyG has it.
+        return y if is_one_row_matrix else [y]
+    if not _is_list(y) or len(y) != rows:
+        given = f"has {len(y)} entries" if _is_list(y) else f"is {y!r:.40}"
+        raise InputError(f"y {given}, but the graph has {rows} {level}")
+    return y
+
+
+def _label_shared_by_rows(cells: Any) -> Any:
+    """Return a graph's own label, which a table repeats on the graph's rows."""
     labels = {repr(cell): cell for cell in cells if cell is not None}
     if len(labels) != 1:
         raise InputError(
             f"y must be the same on every row of a graph, but has {len(labels)} values"
         )
-    return labels.popitem()[1]
+    return next(iter(labels.values()))
+
+
+def _split_mask(graph: Graph, split: str, rows: int, level: str) -> NDArray[np.bool_]:
+    """Return which rows belong to the split. With no masks at all, every row does."""
+    mask = _read_mask(graph, split, rows, level)
+    if split == "train":
+        if mask is not None:
+            return mask
+        # With no mask of its own, training must still keep off the rows that will be scored.
+        mask = np.ones(rows, dtype=bool)
+        for scored_split in ("val", "test"):
+            scored = _read_mask(graph, scored_split, rows, level)
+            if scored is not None:
+                mask &= ~scored
+        return mask
+    if mask is None:
+        return np.ones(rows, dtype=bool)
+    trained = graph.train_mask
+    if trained is not None and np.shape(trained) == (rows,) and np.logical_and(trained, mask).any():
+        raise InputError(f"{split}_mask and train_mask overlap, so training labels would be scored")
+    return mask
+
+
+def _read_mask(graph: Graph, split: str, rows: int, level: str) -> NDArray[np.bool_] | None:
+    name = f"{split}_mask"
+    if getattr(graph, name) is None:
+        return None
+    mask = np.atleast_1d(as_numbers(name, getattr(graph, name)))
+    if mask.shape != (rows,) or not np.isin(mask, (0, 1)).all():
+        raise InputError(f"{name} must be true or false for each of the graph's {rows} {level}")
+    return mask.astype(bool)
+
+
+def _read_values(y: Any) -> NDArray[np.float64]:
+    """Return a graph's targets as `[1, targets]`. They stay float64, so that metrics are exact."""
+    if not len(y):
+        return np.empty((0, 0))
+    values = as_numbers("y", y[0]).astype(np.float64)
+    if values.ndim > 1 or not values.size or not (np.abs(values) < _MAX_VALUE).all():
+        raise InputError("y must be a finite number, or a list of them")
+    return values.reshape(1, -1)
+
+
+def _read_classes(y: Any, row_numbers: NDArray, level: str) -> NDArray:
+    """Return a string or an integer for each row, or else a matrix of 0 and 1."""
+    if not isinstance(y, np.ndarray) or y.dtype == object:
+        y = [entry[0] if _is_list(entry) and len(entry) == 1 else entry for entry in y]
+        _check_entries_alike(y, row_numbers, level)
+        if y and isinstance(y[0], str):
+            return np.array(y)
+    elif is_text(y):
+        return y
+    labels = as_numbers("y", y)
+    if labels.shape[1:] == (1,):
+        labels = labels[:, 0]
+    if labels.ndim > 2 or (labels.ndim == 2 and not np.isin(labels, (0, 1)).all()):
+        raise InputError("an entry of y that is a list must hold a 0 or a 1 for each label")
+    is_integer = (np.abs(labels) < 2**53) & (labels == np.round(labels))
+    if not is_integer.all():
+        raise InputError(
+            f"y holds {labels[~is_integer][0]}, but a class is a whole number or a string"
+        )
+    return labels.astype(np.int64)
+
+
+def _check_entries_alike(y: list[Any], row_numbers: NDArray, level: str) -> None:
+    for row, entry in zip(row_numbers, y, strict=True):
+        if entry is None or (isinstance(entry, str) and not entry):
+            cause = "; a row with no label has to be left out by the split's mask"
+        elif _form(entry) != _form(y[0]):
+            cause = f", unlike the first label, {y[0]!r:.40}"
+        else:
+            continue
+        name = "y" if level == GRAPHS else f"y[{row}]"
+        raise InputError(f"{name} is {entry!r:.40}{cause}")
+
+
+def _form(entry: Any) -> str | int:
+    """Return the length of a list, or whether a single label is text or a number."""
+    if _is_list(entry):
+        return len(entry)
+    return "text" if isinstance(entry, str) else "number"
 
 
 def _is_list(value: Any) -> bool:
     return isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim > 0)
-
-
-def _read_mask(graph: Graph, split: str, rows: int, level: str) -> NDArray[np.bool_]:
-    name = f"{split}_mask"
-    if getattr(graph, name) is None:
-        return np.ones(rows, dtype=bool)
-    mask = np.atleast_1d(as_numbers(name, getattr(graph, name)))
-    if mask.shape != (rows,) or not np.isin(mask, (0, 1)).all():
-        raise InputError(f"{name} must be true or false for each of the graph's {rows} {level}")
-    trained = graph.train_mask if split != "train" else None
-    if (
-        trained is not None
-        and np.shape(trained) == mask.shape
-        and np.logical_and(trained, mask).any()
-    ):
-        raise InputError(f"{name} and train_mask overlap, so training labels would be scored")
-    return mask.astype(bool)
-
-
-def _read_values(y: Any) -> NDArray:
-    values = as_numbers("y", y[0] if len(y) else []).astype(np.float64)
-    if values.ndim > 1 or (len(y) and not values.size) or not (np.abs(values) < 1e38).all():
-        raise InputError("y must be a finite number, or a list of them")
-    return values.reshape(len(y), values.size).astype(np.float32)
-
-
-def _read_classes(y: Any, places: NDArray, level: str) -> NDArray:
-    if not isinstance(y, np.ndarray) or y.dtype == object:
-        y = [entry[0] if _is_list(entry) and len(entry) == 1 else entry for entry in y]
-        for place, entry in zip(places, y, strict=True):
-            if entry is None or entry == "" or _form(entry) != _form(y[0]):
-                name = "y" if level == GRAPHS else f"y[{place}]"
-                first = f", unlike the first label, {y[0]!r:.40}"
-                if entry in (None, ""):
-                    first = "; a row with no label has to be left out by the split's mask"
-                raise InputError(f"{name} is {entry!r:.40}{first}")
-        if y and isinstance(y[0], str):
-            return np.array(y)
-    elif y.dtype.kind == "U":
-        return y
-    labels = as_numbers("y", y)
-    labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
-    if labels.ndim > 2 or (labels.ndim == 2 and not np.isin(labels, (0, 1)).all()):
-        raise InputError("an entry of y that is a list must hold a 0 or a 1 for each label")
-    odd = ~(np.abs(labels) < 2**53) | (labels != np.round(labels))
-    if odd.any():
-        raise InputError(f"y holds {labels[odd][0]}, but a class is a whole number or a string")
-    return labels.astype(np.int64)
-
-
-def _form(entry: Any) -> str | int:
-    return len(entry) if _is_list(entry) else "text" if isinstance(entry, str) else "number"

@@ -8,36 +8,49 @@ from dataclasses import replace
 import numpy as np
 
 from ..recipe import Recipe
-from .labels import Example
+from .examples import Example
 
-_SPARSE_BELOW = 0.05
+_MAX_SPARSE_DENSITY = 0.05
 
 
 def shortcut(example: Example, recipe: Recipe) -> Example:
-    """An example that gives the same outputs for the labelled nodes, for less work."""
-    design, data = recipe.model.architecture(), recipe.data
-    local = set(design.norms) <= {"node"} and design.attention != "node" and not data.random_walk
-    if recipe.task != "node_classification" or design.layer != "diag_gcn" or not local:
+    """Return an example that gives the same outputs for the labelled nodes, for less work."""
+    architecture = recipe.model.architecture()
+    if recipe.task != "node_classification" or architecture.layer != "diag_gcn":
         return example
-    hops = max(design.hops)
-    example = _within_reach(example, max(hops * (design.layers - 1) + 1, hops))
+    sees_distant_nodes = (
+        not set(architecture.norms) <= {"node"}
+        or architecture.attention == "node"
+        or recipe.data.random_walk
+    )
+    if sees_distant_nodes:
+        return example
+
+    # The last layer takes one hop, unless it is the only layer.
+    hops = max(architecture.hops)
+    receptive_field = max(hops * (architecture.layers - 1) + 1, hops)
+    example = _drop_distant_nodes(example, receptive_field)
+
     x = example.arrays["x"]
-    keeps_zeros = data.scaling != "standard" and not data.categorical
-    return replace(example, sparse=keeps_zeros and np.count_nonzero(x) < _SPARSE_BELOW * x.size)
+    encoder_keeps_zeros = recipe.data.scaling != "standard" and not recipe.data.categorical
+    is_mostly_zeros = np.count_nonzero(x) < _MAX_SPARSE_DENSITY * x.size
+    return replace(example, sparse=encoder_keeps_zeros and is_mostly_zeros)
 
 
-def _within_reach(example: Example, hops: int) -> Example:
-    """Drop the nodes that no labelled node hears from in `hops` steps.
+def _drop_distant_nodes(example: Example, hops: int) -> Example:
+    """Drop the nodes from which no message reaches a labelled node in `hops` steps.
 
     The outermost nodes must keep their degrees, so one extra node stands in for all that go.
     """
-    source, target = example.arrays["edge_index"]
-    near = example.mask.copy()
+    edge_index = example.arrays["edge_index"]
+    source, target = edge_index
+    is_kept = example.mask.copy()
     for _ in range(hops):
-        near[source[near[target]]] = True
-    number = np.where(near, near.cumsum() - 1, near.sum())
+        is_kept[source[is_kept[target]]] = True
+    stand_in = is_kept.sum()
+    new_numbers = np.where(is_kept, is_kept.cumsum() - 1, stand_in)
     arrays = {
-        "x": example.arrays["x"][[*np.flatnonzero(near), 0]],
-        "edge_index": number[example.arrays["edge_index"][:, near[target]]],
+        "x": example.arrays["x"][[*np.flatnonzero(is_kept), 0]],
+        "edge_index": new_numbers[edge_index[:, is_kept[target]]],
     }
-    return replace(example, arrays=arrays, mask=np.append(example.mask[near], False))
+    return replace(example, arrays=arrays, mask=np.append(example.mask[is_kept], False))

@@ -1,227 +1,207 @@
-"""Reads from the data what a recipe leaves unsaid: widths, categories and classes."""
+"""Reads the data for training, and finds in it the widths, the categories and the classes."""
 
 import logging
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from textwrap import shorten
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...base.errors import InputError
-from ...graphs import Graph, Schema, TensorSpec
+from ...graphs import Schema, TensorSpec
 from ...graphs.records import Record
 from ...graphs.schema import EDGES, NODES, PAIRS, as_numbers
+from ...model_zoo.graph_model import Output
 from ..recipe import Recipe
+from .data_report import describe, warn_of_leaks
 from .datasets import open_data
-from .labels import Example, class_numbers, read_labels
+from .datasets.files import NoSuchSplitError
+from .examples import Example, check_records, encode_labels, graph_of
+from .labels import is_text
+from .spec import TaskSpec
 
 log = logging.getLogger(__name__)
 
-MOST_NODES_FOR_WALKS = 4096
-_LINE = 200
-MOST_CLASSES = 10_000
-_WIDEST_CATEGORY_RANGE = 2**22
+MAX_NODES_FOR_WALKS = 4096
+MAX_CLASSES = 10_000
+_MAX_CATEGORY = 2**24  # Past this, float32 no longer holds every integer.
+_MAX_CATEGORY_RANGE = 2**22
 
 
-@dataclass(frozen=True)
-class Facts:
-    """What a graph model's inputs and outputs mean. A run stores it, and so does its export."""
-
-    task: str
-    schema: Schema
-    output: str  # "class", "labels" or "value"
-    size: int
-    classes: list[Any] | None
-
-    def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"schema": self.schema.to_json()}
-
-    @classmethod
-    def from_json(cls, record: dict[str, Any]) -> Self:
-        return replace(cls(**record), schema=Schema.from_json(record["schema"]))
-
-    def read(self, records: Iterable[Record], split: str) -> list[Example]:
-        """Examples for a model that exists already."""
-        return self.number(_check(records, self.schema, self.task, split), split)
-
-    def number(self, examples: Sequence[Example], split: str) -> list[Example]:
-        """The examples that have a label in this split, with classes as their numbers."""
-        examples = [example for example in examples if len(example.y)]
-        if not examples:
-            raise InputError(f"the {split} split has nothing labelled")
-        entry = () if self.output == "class" else (self.size,)
-        for example in examples:
-            if example.y.shape[1:] != entry:
-                wanted = f"{self.size} values" if entry else "one class"
-                raise InputError(f"{example.place}: each entry of y must hold {wanted}")
-        if self.output != "class":
-            return examples
-        return [replace(e, y=class_numbers(e, self.classes or ())) for e in examples]
+def survey(recipe: Recipe, root: Path | None) -> tuple[TaskSpec, list[Example], list[Example]]:
+    """Check every graph, and return the spec, the training examples and the validation examples."""
+    schema, splits = _read_splits(recipe, root)
+    examples = list(chain(*splits.values()))
+    schema = _with_categories(schema, recipe, examples)
+    spec = TaskSpec(recipe.task, schema, *_describe_targets(recipe.task, examples))
+    if not any(len(example.y) for example in splits.get("test", ())):
+        splits.pop("test", None)
+    splits = {split: encode_labels(own, spec, split) for split, own in splits.items()}
+    describe(spec, splits["train"])
+    warn_of_leaks(splits)
+    return spec, splits["train"], splits["val"]
 
 
-def survey(recipe: Recipe, root: Path | None) -> tuple[Facts, list[Example], list[Example]]:
-    """The facts, and the training and validation examples. Every graph is checked first."""
+def _read_splits(recipe: Recipe, root: Path | None) -> tuple[Schema, dict[str, list[Example]]]:
+    """Return the schema that the first training graphs show, and each split checked against it."""
     source, share = recipe.data.source, recipe.data.share
     records = iter(open_data(source, root, share)("train"))
-    head = _up_to_an_edge(records)
-    schema = _plain_schema(recipe, head)
-    splits = {"train": _check(chain(head, records), schema, recipe.task, "train")}
+    first_records = _take_until_an_edge(records)
+    schema = _infer_schema(recipe, first_records)
+    records = chain(first_records, records)
+    if _uses_edge_features(recipe) and "edge_attr" not in schema.inputs:
+        records = _refuse_edge_features(records, first_records[-1])
+    splits = {"train": check_records(records, schema, recipe.task, "train")}
+
     load = open_data(source, root, share, schema)
-    splits["val"] = _check(load("val"), schema, recipe.task, "val")
-    if source == "files":  # A fault in the test file should not wait for the end.
+    splits["val"] = check_records(load("val"), schema, recipe.task, "val")
+    if source == "files":  # A fault in the test file should be found now, not after training.
         try:
-            splits["test"] = _check(load("test"), schema, recipe.task, "test")
-        except FileNotFoundError:
+            splits["test"] = check_records(load("test"), schema, recipe.task, "test")
+        except NoSuchSplitError:
             log.info("there is no test split")
-    examples = list(chain(*splits.values()))
-    listed = {"x": recipe.data.categorical, "edge_attr": recipe.data.edge_categorical}
-    inputs = {
-        name: replace(spec, categories=_categories(name, spec, listed.get(name, []), examples))
-        for name, spec in schema.inputs.items()
-    }
-    facts = Facts(recipe.task, replace(schema, inputs=inputs), *_targets(recipe.task, examples))
-    if any(len(example.y) for example in splits.get("test", ())):
-        facts.number(splits["test"], "test")
-    train = facts.number(splits["train"], "train")
-    _tell(facts, train)
-    return facts, train, facts.number(splits["val"], "val")
+    return schema, splits
 
 
-def _tell(facts: Facts, train: Sequence[Example]) -> None:
-    """What was read from the data, where a stray column or a misspelt class shows at a glance."""
-    for name, spec in facts.schema.inputs.items():
-        if spec.columns:
-            log.info("%s: %s", name, shorten(", ".join(spec.columns), _LINE))
-    if facts.output == "class" and facts.task != "link_prediction":
-        counts = np.bincount(np.concatenate([e.y for e in train]), minlength=facts.size)
-        pairs = zip(facts.classes or (), counts, strict=True)
-        log.info("training labels: %s", shorten(", ".join(f"{c} ({n:,})" for c, n in pairs), _LINE))
-        if not counts.all():
-            absent = (facts.classes or [])[counts.argmin()]
-            log.warning("warning: the class %r has no training example", absent)
-
-
-def column_moments(matrices: Sequence[NDArray]) -> tuple[NDArray, NDArray]:
-    """Each column's mean and deviation over the rows of all matrices."""
-    rows = max(sum(map(len, matrices)), 1)
-    mean = np.sum([matrix.sum(axis=0, dtype=np.float64) for matrix in matrices], axis=0) / rows
-    squares = np.sum([np.square(matrix - mean).sum(axis=0) for matrix in matrices], axis=0)
-    return mean, np.sqrt(squares / rows)
-
-
-def _up_to_an_edge(records: Iterable[Record]) -> list[Record]:
-    """Only a graph with an edge shows how wide the edge features are."""
-    head = []
+def _take_until_an_edge(records: Iterator[Record]) -> list[Record]:
+    """Take records up to the first with an edge, which shows how wide the edge features are."""
+    taken = []
     for record in records:
-        head.append(record)
+        taken.append(record)
         if _width(record, "edge_index"):
             break
-    if not head:
+    if not taken:
         raise InputError("the train split has no graphs")
-    return head
+    return taken
 
 
-def _graph(record: Record) -> Graph:
-    if record.graph is None:
-        raise InputError(f"{record.place}: {record.error}")
-    return record.graph
+def _infer_schema(recipe: Recipe, first_records: Sequence[Record]) -> Schema:
+    """Return the model's inputs, as yet without their categories."""
+    first, first_with_edges = first_records[0], first_records[-1]
+    node_width = max(_width(first, "x"), 1)
+    inputs = {
+        "x": TensorSpec("float32", (NODES, node_width), _column_names(first, "x")),
+        "edge_index": TensorSpec("int64", (2, EDGES)),
+        "batch": TensorSpec("int64", (NODES,)),
+    }
+    edge_width = _width(first_with_edges, "edge_attr") if recipe.data.edge_features else 0
+    if edge_width and _uses_edge_features(recipe):
+        names = _column_names(first_with_edges, "edge_attr")
+        inputs["edge_attr"] = TensorSpec("float32", (EDGES, edge_width), names)
+    elif edge_width:
+        log.info("edge_attr is not used: only gated_gcn reads edge features")
+    elif recipe.data.edge_categorical and _uses_edge_features(recipe):
+        log.warning("warning: data.edge_categorical is ignored, as the graphs have no edge_attr")
+    for name in ("edge_weight", "edge_type", "pos"):
+        if recipe.data.source == "files" and _width(first_with_edges, name):
+            log.info("%s is not used: to train on it, make it a column of x or edge_attr", name)
+    if recipe.task == "link_prediction":
+        inputs["pairs"] = TensorSpec("int64", (2, PAIRS))
+    return Schema(inputs, {}, MAX_NODES_FOR_WALKS if recipe.data.random_walk else None)
+
+
+def _uses_edge_features(recipe: Recipe) -> bool:
+    return recipe.data.edge_features and recipe.model.layer == "gated_gcn"
+
+
+def _refuse_edge_features(records: Iterable[Record], without: Record) -> Iterator[Record]:
+    """Pass the records on, unless one has edge features that `without` would make us drop."""
+    for record in records:
+        if _width(record, "edge_attr") and _width(record, "edge_index"):
+            raise InputError(
+                f"{without.place}: edge_attr is missing, though {record.place} has it; "
+                "to train without it, set data.edge_features=false"
+            )
+        yield record
 
 
 def _width(record: Record, name: str) -> int:
-    value = getattr(_graph(record), name)
+    """Return how many columns one of the graph's arrays has: 1 for a vector, 0 if it is absent."""
+    value = getattr(graph_of(record), name)
+    if value is None:
+        return 0
     try:
-        array = as_numbers(name, [] if value is None else value)
-    except ValueError as error:
+        array = as_numbers(name, value)
+    except InputError as error:
         raise InputError(f"{record.place}: {error}") from None
     return array.shape[1] if array.ndim > 1 else min(array.size, 1)
 
 
-def _names(record: Record, name: str) -> tuple[str, ...] | None:
+def _column_names(record: Record, name: str) -> tuple[str, ...] | None:
     return tuple((record.columns or {}).get(name, ())) or None
 
 
-def _plain_schema(recipe: Recipe, head: Sequence[Record]) -> Schema:
-    inputs = {
-        "x": TensorSpec("float32", (NODES, max(_width(head[0], "x"), 1)), _names(head[0], "x")),
-        "edge_index": TensorSpec("int64", (2, EDGES)),
-        "batch": TensorSpec("int64", (NODES,)),
-    }
-    if recipe.data.edge_features and (width := _width(head[-1], "edge_attr")):
-        if recipe.model.layer == "gated_gcn":
-            inputs["edge_attr"] = TensorSpec(
-                "float32", (EDGES, width), _names(head[-1], "edge_attr")
-            )
-        else:
-            log.info("edge_attr is not used: only gated_gcn reads edge features")
-    for name in ("edge_weight", "edge_type", "pos"):
-        if recipe.data.source == "files" and _width(head[-1], name):
-            log.info("%s is not used: to train on it, make it a column of x or edge_attr", name)
-    if recipe.task == "link_prediction":
-        inputs["pairs"] = TensorSpec("int64", (2, PAIRS))
-    return Schema(inputs, {}, MOST_NODES_FOR_WALKS if recipe.data.random_walk else None)
+def _with_categories(schema: Schema, recipe: Recipe, examples: Sequence[Example]) -> Schema:
+    """Return `schema` with the values found in each column that the recipe calls categorical."""
+    inputs = dict(schema.inputs)
+    categorical = {"x": recipe.data.categorical, "edge_attr": recipe.data.edge_categorical}
+    for name, listed_columns in categorical.items():
+        if name in inputs:
+            columns = [_column_number(listed, name, inputs[name]) for listed in listed_columns]
+            categories = {column: _categories(name, column, examples) for column in columns}
+            inputs[name] = replace(inputs[name], categories=categories)
+    return replace(schema, inputs=inputs)
 
 
-def _check(records: Iterable[Record], schema: Schema, task: str, split: str) -> list[Example]:
-    examples = []
-    for record in records:
-        graph = _graph(record)
-        if task == "link_prediction" and split == "train" and graph.pairs is None:
-            graph = replace(graph, pairs=graph.edge_index)
-        try:
-            arrays = schema.check(graph)
-            labels = read_labels(graph, arrays, task, split, record.from_table)
-            examples.append(Example(record.place, arrays, *labels))
-        except ValueError as error:
-            raise InputError(f"{record.place}: {error}") from None
-    return examples
+def _column_number(listed: int | str, name: str, spec: TensorSpec) -> int:
+    if isinstance(listed, int):
+        if listed < int(spec.shape[1]):
+            return listed
+    else:
+        column_names = [column.casefold() for column in spec.columns or ()]
+        if listed.casefold() in column_names:
+            return column_names.index(listed.casefold())
+    raise InputError(f"the recipe lists {listed!r} as categorical, but {name} has no such column")
 
 
-def _categories(
-    name: str, spec: TensorSpec, columns: Sequence[int | str], examples: Sequence[Example]
-) -> dict[int, list[int]]:
-    categories = {}
-    for listed in columns:
-        listed = listed.casefold() if isinstance(listed, str) else listed
-        known = spec.columns if isinstance(listed, str) else range(int(spec.shape[1]))
-        if listed not in (known or ()):
+def _categories(name: str, column: int, examples: Sequence[Example]) -> list[int]:
+    """Return the distinct values of one column, which must be integers."""
+    columns = [example.arrays[name][:, column] for example in examples]
+    for example, values in zip(examples, columns, strict=True):
+        invalid = (values % 1 != 0) | (np.abs(values) >= _MAX_CATEGORY)
+        if invalid.any():
+            row = invalid.argmax()
             raise InputError(
-                f"the recipe lists {listed!r} as categorical, but {name} has no such column"
+                f"{example.place}: {name}[{row}][{column}] is {values[row]:.7g}, "
+                f"but a category is a whole number below {_MAX_CATEGORY:,}"
             )
-        column = list(known or ()).index(listed)
-        for example in examples:
-            values = example.arrays[name][:, column]
-            if (odd := (values % 1 != 0) | (np.abs(values) >= 2**24)).any():
-                raise InputError(
-                    f"{example.place}: {name}[{odd.argmax()}][{column}] is {values[odd][0]:.7g}, "
-                    "but a category is a whole number below 16,777,216"
-                )
-        values = np.unique(np.concatenate([e.arrays[name][:, column] for e in examples]))
-        if np.ptp(values) >= _WIDEST_CATEGORY_RANGE:
-            raise InputError(
-                f"the categories in column {listed!r} of {name} span more than "
-                f"{_WIDEST_CATEGORY_RANGE:,} numbers: number them from 0"
-            )
-        categories[column] = values.astype(np.int64).tolist()
-    return categories
+    categories = np.unique(np.concatenate(columns))
+    if np.ptp(categories) >= _MAX_CATEGORY_RANGE:
+        raise InputError(
+            f"the categories in column {column} of {name} span more than "
+            f"{_MAX_CATEGORY_RANGE:,} numbers: number them from 0"
+        )
+    return categories.astype(np.int64).tolist()
 
 
-def _targets(task: str, examples: Sequence[Example]) -> tuple[str, int, list[Any] | None]:
-    labelled = [example.y for example in examples if len(example.y)]
+def _describe_targets(
+    task: str, examples: Sequence[Example]
+) -> tuple[Output, int, list[Any] | None]:
+    """Return the `output`, `size` and `classes` of the spec. The first label sets the form."""
+    labelled = [example for example in examples if len(example.y)]
     if not labelled:
         raise InputError("the train split has nothing labelled")
-    first = labelled[0]
+    first = labelled[0].y
     if task == "link_prediction":
         return "class", 2, [0, 1]
     if task == "graph_regression":
         return "value", first.shape[1], None
     if first.ndim == 2:
         return "labels", first.shape[1], list(range(first.shape[1]))
-    alike = [y for y in labelled if y.ndim == 1 and y.dtype.kind == first.dtype.kind]
-    classes = np.unique(np.concatenate(alike)).tolist()
-    if not 2 <= len(classes) <= MOST_CLASSES:
-        raise InputError(f"y must hold 2 to {MOST_CLASSES:,} classes, but holds {len(classes):,}")
+    classes = _classes([example for example in labelled if example.y.ndim == 1])
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise InputError(f"y must hold 2 to {MAX_CLASSES:,} classes, but holds {len(classes):,}")
     return "class", len(classes), classes
+
+
+def _classes(examples: Sequence[Example]) -> list[Any]:
+    """Return the sorted classes. Labels of the wrong type are left for `encode_labels` to name."""
+    first = examples[0]
+    labels = [example.y for example in examples]
+    if first.from_table and any(map(is_text, labels)):
+        # A table does not say whether 1 is a number or a name. Beside 2b, it is a name.
+        labels = [y.astype(str) for y in labels]
+    same_type = [y for y in labels if is_text(y) == is_text(labels[0])]
+    return np.unique(np.concatenate(same_type)).tolist()

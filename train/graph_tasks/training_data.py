@@ -1,146 +1,129 @@
-"""The five graph tasks: what the loop needs to train a `GraphModel`."""
+"""The batches, the loss and the validation of the graph tasks."""
 
+import hashlib
 import logging
 import math
-from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from itertools import accumulate
+from collections.abc import Iterator
 from pathlib import Path
 from random import Random
-from typing import Any, cast
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ...graphs import Batch
-from ...graphs.schema import PAIRS
-from ...model_zoo import Columns, GraphModel, Problem
+from ...base.errors import InputError
+from ...model_zoo import GraphModel
 from ..recipe import Recipe
-from .labels import LEVELS, Example
+from ..run_folder import Run
+from ..task import Metrics
+from .examples import Example, digest_of, digest_of_graph
 from .metrics import default_metric, graph_metrics
+from .model import model_inputs, predict_all
+from .scaling import fit_scaling
 from .single_graph import shortcut
-from .survey import Facts, column_moments, survey
+from .spec import TaskSpec
+from .survey import survey
 
 log = logging.getLogger(__name__)
 
-_EVALUATION_ROWS = 50_000
+_MIN_CLASS_WEIGHT = 1e-3  # Without it, a batch that is all of one class would weigh nothing.
 
 
-def build_model(recipe: Recipe, facts: Facts) -> GraphModel:
-    columns = {
-        name: Columns(int(spec.shape[1]), spec.categories)
-        for name, spec in facts.schema.inputs.items()
-        if name in ("x", "edge_attr")
-    }
-    problem = Problem(
-        level=cast(Any, LEVELS[facts.task]),
-        output=cast(Any, facts.output),
-        size=facts.size,
-        nodes=columns["x"],
-        edges=columns.get("edge_attr"),
-        pooling=recipe.model.pooling,
-        **recipe.data.model_dump(include={"scaling", "self_loops", "random_walk"}),
-    )
-    return GraphModel(problem, recipe.model.architecture())
+class GraphTrainingData:
+    """The `TrainingData` of the graph tasks. All of it is held in memory."""
 
-
-class GraphTask:
-    def __init__(self, recipe: Recipe, root: Path | None) -> None:
-        self._settings = recipe.training
-        self._facts, self._examples, self._validation = survey(recipe, root)
-        for examples in (self._examples, self._validation):
+    def __init__(self, recipe: Recipe, data: Path | None, resumed: Run | None = None) -> None:
+        self._recipe = recipe
+        self.spec, self._training, self._validation = survey(recipe, data)
+        if resumed and TaskSpec.from_json(resumed.spec) != self.spec:
+            raise InputError(f"{resumed.folder} was started on data with other features or classes")
+        self._digest = _digest_of_splits(self._training, self._validation)
+        for examples in (self._training, self._validation):
             if len(examples) == 1:
                 examples[0] = shortcut(examples[0], recipe)
-        self.facts = self._facts.to_json()
-        self.metric = default_metric(self._facts)
-        self._links = LEVELS[recipe.task] == PAIRS
-        groups = math.ceil(len(self._examples) / self._settings.batch_size)
-        pairs = sum(len(example.y) for example in self._examples) if self._links else 1
-        self._steps_per_group = math.ceil(pairs / groups / self._settings.pairs_per_step)
-        self.steps_per_epoch = groups * self._steps_per_group
-        log.info(
-            "graphs to train on: %d; to validate on: %d", len(self._examples), len(self._validation)
-        )
+        self.default_metric = default_metric(self.spec)
 
-    def prepare(self, model: nn.Module) -> None:
-        """Give the model the training data's moments, so that it takes and gives raw numbers."""
+        # A link model takes several steps on one batch of graphs, if they have many pairs.
+        batches = math.ceil(len(self._training) / recipe.training.batch_size)
+        self._steps_per_batch = 1
+        if recipe.task == "link_prediction":
+            pairs = sum(len(example.y) for example in self._training)
+            self._steps_per_batch = math.ceil(pairs / batches / recipe.training.pairs_per_step)
+        self.steps_per_epoch = batches * self._steps_per_batch
+
+        if recipe.training.balance and self.spec.output == "labels":
+            log.warning("warning: training.balance is ignored, as y holds lists and not classes")
+        counts = len(self._training), len(self._validation)
+        log.info("graphs to train on: %d; to validate on: %d", *counts)
+
+    def new_run(self, folder: Path) -> Run:
+        return Run(folder, self._recipe, self.spec.to_json(), self._digest)
+
+    def initialise(self, model: nn.Module) -> None:
         assert isinstance(model, GraphModel)
-        for name, encoder in (("x", model.node_encoder), ("edge_attr", model.edge_encoder)):
-            if encoder and encoder.scaling == "standard":
-                moments = column_moments([example.arrays[name] for example in self._examples])
-                encoder.fit(*map(torch.from_numpy, moments))
-        if self._facts.output == "value":
-            mean, deviation = map(torch.from_numpy, column_moments([e.y for e in self._examples]))
-            model.target_mean.copy_(mean)
-            model.target_deviation.copy_(deviation.where(deviation > 0, 1.0))
+        fit_scaling(model, self.spec, self._training)
 
     def batches(self, random: Random) -> Iterator[list[Example]]:
-        order, size = random.sample(self._examples, len(self._examples)), self._settings.batch_size
+        shuffled = random.sample(self._training, len(self._training))
         generator = np.random.default_rng(random.getrandbits(63))
-        for start in range(0, len(order), size):
-            group = order[start : start + size]
-            if self._links:
-                parts = [_link_steps(e, self._steps_per_group, generator) for e in group]
+        batch_size = self._recipe.training.batch_size
+        for start in range(0, len(shuffled), batch_size):
+            batch = shuffled[start : start + batch_size]
+            if self.spec.task == "link_prediction":
+                parts = [_divide_pairs(e, self._steps_per_batch, generator) for e in batch]
                 yield from map(list, zip(*parts, strict=True))
             else:
-                yield group
+                yield batch
 
     def loss(self, model: nn.Module, batch: list[Example]) -> Tensor:
+        """Return the L1 loss on standardised values, or else the cross-entropy."""
         assert isinstance(model, GraphModel)
-        raw, _ = model.unscaled(**_tensors(model, self._facts, batch))
+        outputs, _ = model.unscaled(**model_inputs(model, self.spec, batch))
         mask = np.concatenate([example.mask for example in batch])
-        raw = raw if mask.all() else raw[torch.from_numpy(mask).to(raw.device)]
-        y = torch.from_numpy(np.concatenate([example.y for example in batch])).to(raw.device)
+        if not mask.all():
+            outputs = outputs[torch.from_numpy(mask).to(outputs.device)]
+        y = torch.from_numpy(np.concatenate([example.y for example in batch])).to(outputs.device)
         if not len(y):
-            return raw.sum()
-        if self._facts.output == "value":
-            return functional.l1_loss(raw, (y - model.target_mean) / model.target_deviation)
-        if self._facts.output == "labels":
-            return functional.binary_cross_entropy_with_logits(raw, y.float())
-        weight = None
-        if self._settings.balance:  # The floor is for a batch that is all of one class.
-            weight = (1 - y.bincount(minlength=self._facts.size) / len(y)).clamp(min=1e-3)
-        return functional.cross_entropy(raw, y, weight)
+            return outputs.sum()  # Zero, but with a gradient.
+        if self.spec.output == "value":
+            standardised = (y.float() - model.target_mean) / model.target_deviation
+            return functional.l1_loss(outputs, standardised)
+        if self.spec.output == "labels":
+            return functional.binary_cross_entropy_with_logits(outputs, y.float())
+        class_weights = None
+        if self._recipe.training.balance:
+            shares = y.bincount(minlength=self.spec.size) / len(y)
+            class_weights = (1 - shares).clamp(min=_MIN_CLASS_WEIGHT)
+        return functional.cross_entropy(outputs, y, class_weights)
 
-    def validate(self, model: nn.Module) -> dict[str, float]:
-        outputs = predict_all(model, self._facts, self._validation)
-        return graph_metrics(self._facts, self._validation, outputs)
+    def validate(self, model: nn.Module) -> Metrics:
+        predictions = predict_all(model, self.spec, self._validation)
+        return graph_metrics(self.spec, self._validation, predictions)
 
-
-@torch.no_grad()
-def predict_all(model: nn.Module, facts: Facts, examples: Sequence[Example]) -> list[NDArray]:
-    """Each example's probabilities or values, from a torch model in evaluation mode."""
-    rows = sum(len(e.arrays["x"]) + e.arrays["edge_index"].shape[1] for e in examples)
-    size, outputs = max(_EVALUATION_ROWS * len(examples) // rows, 1), []
-    for start in range(0, len(examples), size):
-        group = examples[start : start + size]
-        result = next(iter(model(**_tensors(model, facts, group)).values())).cpu().numpy()
-        outputs += np.split(result, list(accumulate(len(example.mask) for example in group))[:-1])
-    return outputs
+    def finish(self, run: Run, model: nn.Module) -> None:
+        """Do nothing: a graph model has no files of its own."""
 
 
-def _link_steps(example: Example, steps: int, random: np.random.Generator) -> Iterator[Example]:
-    """The graph with a part of its pairs. If all are links, each gets a random pair to beat."""
+def _digest_of_splits(*splits: list[Example]) -> str:
+    digest = hashlib.sha256()
+    for examples in splits:
+        digest.update(str(len(examples)).encode())
+        for example in examples:
+            digest.update(digest_of_graph(example) + digest_of([example.mask, example.y]))
+    return digest.hexdigest()
+
+
+def _divide_pairs(example: Example, parts: int, random: np.random.Generator) -> Iterator[Example]:
+    """Yield the graph once for each part of its pairs.
+
+    If all of its pairs are links, as many random pairs are added as negatives.
+    """
     pairs = example.arrays["pairs"][:, example.mask]
-    for part in np.array_split(random.permutation(len(example.y)), steps):
+    for part in np.array_split(random.permutation(len(example.y)), parts):
         chosen, y = pairs[:, part], example.y[part]
         if example.y.all():
-            others = random.integers(len(example.arrays["x"]), size=chosen.shape)
-            chosen, y = np.hstack([chosen, others]), np.concatenate([y, np.zeros_like(y)])
+            negatives = random.integers(len(example.arrays["x"]), size=chosen.shape)
+            chosen = np.hstack([chosen, negatives])
+            y = np.concatenate([y, np.zeros_like(y)])
         yield Example(example.place, example.arrays | {"pairs": chosen}, np.ones(len(y), bool), y)
-
-
-def _tensors(model: nn.Module, facts: Facts, examples: Sequence[Example]) -> dict[str, Tensor]:
-    inputs = Batch([example.arrays for example in examples], facts.schema).inputs
-    tensors = {name: torch.from_numpy(array) for name, array in inputs.items()}
-    if examples[0].sparse:
-        tensors["x"] = _sparse_features(examples[0])
-    return {name: tensor.to(next(model.parameters()).device) for name, tensor in tensors.items()}
-
-
-@lru_cache(maxsize=2)
-def _sparse_features(example: Example) -> Tensor:
-    return torch.from_numpy(example.arrays["x"]).to_sparse()

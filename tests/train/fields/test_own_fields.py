@@ -50,6 +50,7 @@ def write_table(path, rows):
         writer.writerows(rows)
 
 
+@pytest.mark.slow
 def test_a_fifth_field(tmp_path):
     data, others, run, model = (tmp_path / name for name in ("data", "others", "run", "m.onnx"))
     rows = write_folder(data, 24, seed=1)
@@ -76,6 +77,7 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "text"),
     [
@@ -104,6 +106,7 @@ def test_answers_as_people_save_them(folder, name, text):
     assert [len(answered.load_split(folder, split)) for split in ("train", "val")] == [1, 1]
 
 
+@pytest.mark.slow
 def test_an_answers_punctuation_is_forgiven_but_not_its_letters(folder):
     (folder / "answers.csv").write_text(
         "file,company\na,Seri Embun Foods Sdn. Bhd.\nb,Seri Ambun Foods"
@@ -112,6 +115,7 @@ def test_an_answers_punctuation_is_forgiven_but_not_its_letters(folder):
     assert [e.answers["company"] for e in found] == [paper.ANSWER["company"], "Seri Ambun Foods"]
 
 
+@pytest.mark.slow
 def test_a_folders_answers_are_no_receipt(folder):
     (folder / "answers.csv").write_text("file,total\na,1")
     assert toys.cli("extract", folder).stderr.endswith("2 done, 0 failed\n")
@@ -141,6 +145,7 @@ def test_a_bad_table_is_named(folder, text, cause):
         load_examples(folder, "train", field_kinds(folder, {}))
 
 
+@pytest.mark.slow
 def test_the_shipped_run_is_the_shipped_model(tmp_path):
     export_run(SHIPPED_RUN, tmp_path / "m.onnx")
     ours, shipped = (
@@ -184,3 +189,10 @@ def test_a_few_right_answers_keep_the_earlier_models_caution():
     outcomes = [Outcome("total", Choice(0, 1, 0.999, 0), True)] * 6
     weights = calibrate(outcomes, {"date": [0.5, 0.5, -2.5]})["total"]
     assert confidence(weights, 0.999, 2) < 0.85 < confidence(weights, 0.999, 0)
+
+
+def test_a_document_with_no_row_and_a_field_with_no_column_are_reported(folder, caplog):
+    (folder / "answers.csv").write_text("file,total\na,38.70")
+    load_examples(folder, "test", {"total": "amount", "date": "date"})
+    assert "does not list are not used: 1, such as b.pdf" in caplog.text
+    assert "has no column date" in caplog.text

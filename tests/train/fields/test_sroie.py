@@ -13,10 +13,10 @@ from gnnserve.receipts.extractor import SHIPPED_MODEL
 from gnnserve.train.evaluation import evaluate
 from gnnserve.train.fields.augmentation import Augmenter
 from gnnserve.train.fields.datasets import sroie
+from gnnserve.train.fields.loss import span_loss
 from gnnserve.train.fields.metrics import field_metrics
 from gnnserve.train.fields.span_labels import as_printed, find_spans
 from gnnserve.train.fields.stream import Labelled
-from gnnserve.train.fields.training_data import span_loss
 
 SHOPS = ["ALPHA MART", "BORNEO BOOKS", "CITRA CAFE", "DELIMA TOYS", "EMAS TYRES", "FAJAR FOODS"]
 
@@ -48,6 +48,7 @@ def data(tmp_path):
     return tmp_path / "data"
 
 
+@pytest.mark.slow
 def test_train_export_evaluate_inspect_and_extract(data, tmp_path):
     small = [
         "--set=training.epochs=25",
@@ -140,6 +141,7 @@ def test_f1():
     )
 
 
+@pytest.mark.slow
 def test_the_shipped_model_meets_its_card(shared):
     result = evaluate(SHIPPED_MODEL, shared("sroie"), device="cpu", threads=1)
     card = SHIPPED_MODEL.with_name("MODEL_CARD.md").read_text()

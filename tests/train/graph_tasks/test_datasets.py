@@ -7,12 +7,14 @@ import torch
 from scipy.spatial.distance import cdist
 from sklearn import metrics
 
+from gnnserve.base.errors import InputError
 from gnnserve.graphs import Schema
 from gnnserve.train.graph_tasks.datasets import blocks, open_data
 from gnnserve.train.graph_tasks.datasets.tours import short_tour
-from gnnserve.train.graph_tasks.labels import Example
+from gnnserve.train.graph_tasks.examples import Example
 from gnnserve.train.graph_tasks.metrics import graph_metrics
-from gnnserve.train.graph_tasks.survey import Facts, survey
+from gnnserve.train.graph_tasks.spec import TaskSpec
+from gnnserve.train.graph_tasks.survey import survey
 from gnnserve.train.recipe import load_recipe
 
 
@@ -58,6 +60,7 @@ def test_tours_are_near_the_known_best(name, shared):
     assert sorted(ours) == list(range(len(cities))) and lengths[0] < 1.1 * lengths[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("recipe", "folder", "share", "width", "size"),
     [
@@ -69,8 +72,8 @@ def test_tours_are_near_the_known_best(name, shared):
 )
 def test_public_data_loads_and_is_not_written_to(recipe, folder, share, width, size, shared):
     before = listing(shared(folder))
-    facts, train, validation = survey(load_recipe(recipe, [f"data.share={share}"]), shared(folder))
-    assert (facts.schema.inputs["x"].shape[1], facts.size) == (width, size)
+    spec, train, validation = survey(load_recipe(recipe, [f"data.share={share}"]), shared(folder))
+    assert (spec.schema.inputs["x"].shape[1], spec.size) == (width, size)
     assert listing(shared(folder)) == before
     if recipe == "diaggcn-cora":
         assert (len(train[0].y), len(validation[0].y)) == (140, 500)
@@ -79,6 +82,7 @@ def test_public_data_loads_and_is_not_written_to(recipe, folder, share, width, s
         assert not np.isin(held_out, train[0].arrays["edge_index"].T @ [2**20, 1]).any()
 
 
+@pytest.mark.slow
 def test_the_published_benchmark_files_go_through_pyg(tmp_path):
     graph = {
         "x": torch.eye(7)[[0, 3]],
@@ -88,8 +92,8 @@ def test_the_published_benchmark_files_go_through_pyg(tmp_path):
     (tmp_path / "CLUSTER/raw").mkdir(parents=True)
     torch.save([[graph] * 3, [graph] * 2, [graph]], tmp_path / "CLUSTER/raw/CLUSTER_v2.pt")
     before = listing(tmp_path)
-    facts, train, validation = survey(load_recipe("cluster"), tmp_path)
-    assert (len(train), len(validation), facts.schema.inputs["x"].categories) == (3, 2, {0: [0, 3]})
+    spec, train, validation = survey(load_recipe("cluster"), tmp_path)
+    assert (len(train), len(validation), spec.schema.inputs["x"].categories) == (3, 2, {0: [0, 3]})
     assert listing(tmp_path) == before
 
 
@@ -106,11 +110,12 @@ def test_ppi_goes_through_pyg_and_nothing_is_downloaded(tmp_path):
             "graph_id": [1, 1, 2, 2],
         }.items():
             np.save(tmp_path / f"{split}_{name}.npy", array)
-    facts, train, _ = survey(load_recipe("diaggcn-ppi"), tmp_path)
-    assert (facts.output, facts.size, len(train)) == ("labels", 4, 2)
+    spec, train, _ = survey(load_recipe("diaggcn-ppi"), tmp_path)
+    assert (spec.output, spec.size, len(train)) == ("labels", 4, 2)
 
 
-def test_collab_goes_through_ogb(tmp_path):
+@pytest.mark.slow
+def test_collab_goes_through_ogb_with_no_download_and_no_printing(tmp_path, capsys, monkeypatch):
     folder = tmp_path / "ogbl_collab"
     (folder / "raw").mkdir(parents=True)
     (folder / "split/time").mkdir(parents=True)
@@ -132,16 +137,22 @@ def test_collab_goes_through_ogb(tmp_path):
     before = listing(tmp_path)
     _, (train,), (validation,) = survey(load_recipe("collab"), tmp_path)
     assert train.arrays["edge_index"].shape == (2, 4) and validation.y.tolist() == [1, 0]
-    assert listing(tmp_path) == before
+    assert listing(tmp_path) == before and capsys.readouterr().out == ""
+
+    monkeypatch.setattr("ogb.linkproppred.dataset.decide_download", pytest.fail)
+    for name in ("raw/edge.csv.gz", "split/time/valid.pt"):
+        (folder / name).unlink()
+    with pytest.raises(InputError, match=r"edge.csv.gz, split/time/valid.pt must be there too"):
+        survey(load_recipe("collab"), tmp_path)
 
 
 def test_metrics_match_scikit_learn():
     random = np.random.default_rng(0)
     y = (random.random(400) < 0.3).astype(int)
     chance = (0.2 * y + 0.7 * random.random(400) + 0.05).round(2)
-    facts = Facts("link_prediction", Schema({}, {}), "class", 2, [0, 1])
+    spec = TaskSpec("link_prediction", Schema({}, {}), "class", 2, [0, 1])
     ours = graph_metrics(
-        facts, [Example("", {}, np.ones(400, bool), y)], [np.stack([1 - chance, chance], 1)]
+        spec, [Example("", {}, np.ones(400, bool), y)], [np.stack([1 - chance, chance], 1)]
     )
     assert ours == pytest.approx(
         {

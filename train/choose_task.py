@@ -1,0 +1,16 @@
+"""The one place where a task's name becomes the task."""
+
+from ..base.errors import ModelError
+from .fields.task import FieldTask
+from .graph_tasks.spec import LEVELS
+from .graph_tasks.task import GraphTask
+from .task import Task
+
+
+def choose_task(name: str) -> Task:
+    """Return the task that a recipe, or an exported file, calls `name`."""
+    if name == "field_extraction":
+        return FieldTask()
+    if name in LEVELS:
+        return GraphTask(name)
+    raise ModelError(f"the task {name!r} needs a newer gnnserve")

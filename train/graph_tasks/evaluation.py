@@ -1,0 +1,41 @@
+"""Scores the model of a graph task, from its run or from its exported file."""
+
+from pathlib import Path
+
+from torch import nn
+
+from ...graphs import Batch
+from ...runtime.model import Model
+from ..recipe import Data
+from ..run_folder import Run
+from ..task import Evaluation
+from .datasets import open_data
+from .examples import Example, read_examples
+from .metrics import graph_metrics
+from .model import predict_all
+from .spec import TaskSpec
+
+
+def evaluate_run(run: Run, model: nn.Module, data: Path | None, split: str) -> Evaluation:
+    """Score a run's torch model."""
+    spec = TaskSpec.from_json(run.spec)
+    examples = _read_split(spec, run.recipe.data, data, split)
+    predictions = predict_all(model, spec, examples)
+    return Evaluation(split, len(examples), graph_metrics(spec, examples, predictions))
+
+
+def evaluate_file(task: str, model: Model, data: Path | None, split: str) -> Evaluation:
+    """Score an exported model, one graph at a time."""
+    schema, details = model.metadata.schema, model.metadata.details
+    spec = TaskSpec(task, schema, details["output"], details["size"], details["classes"])
+    examples = _read_split(spec, Data(**details["data"]), data, split)
+    output = next(iter(schema.outputs))
+    predictions = [
+        model.run(Batch([example.arrays], schema).inputs, [output])[output] for example in examples
+    ]
+    return Evaluation(split, len(examples), graph_metrics(spec, examples, predictions))
+
+
+def _read_split(spec: TaskSpec, settings: Data, data: Path | None, split: str) -> list[Example]:
+    load = open_data(settings.source, data, settings.share, spec.schema)
+    return read_examples(load(split), spec, split)

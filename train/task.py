@@ -1,0 +1,85 @@
+"""What every task provides. Training, evaluation and export know a task by these two protocols."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+from typing import Any, Protocol
+
+from torch import Tensor, nn
+
+from ..export.pipeline import Report
+from ..runtime.model import Model
+from .recipe import Recipe
+from .run_folder import Run
+
+Metrics = dict[str, float]
+LOWER_IS_BETTER = ("loss", "mae", "rmse")  # For every other metric, higher is better.
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A model's metrics on one split, which held `count` graphs or documents."""
+
+    split: str
+    count: int
+    metrics: Metrics
+
+
+class TrainingData(Protocol):
+    """A task's training and validation examples, with the loss and the metrics on them."""
+
+    steps_per_epoch: int
+    default_metric: str  # It chooses the checkpoint, unless the recipe names another metric.
+
+    def new_run(self, folder: Path) -> Run:
+        """Describe a run on this data. Nothing is written yet."""
+        ...
+
+    def initialise(self, model: nn.Module) -> None:
+        """Set whatever does not start at random, before the first epoch."""
+        ...
+
+    def batches(self, random: Random) -> Iterator[Any]:
+        """Yield one epoch's batches. All of their randomness must come from `random`."""
+        ...
+
+    def loss(self, model: nn.Module, batch: Any) -> Tensor:
+        """Return the loss on one batch."""
+        ...
+
+    def validate(self, model: nn.Module) -> Metrics:
+        """Return the metrics on the validation split."""
+        ...
+
+    def finish(self, run: Run, model: nn.Module) -> None:
+        """Write the task's own files into the run, once the best model has been chosen."""
+        ...
+
+
+class Task(Protocol):
+    """One kind of problem: it builds its model, gives its data, evaluates and exports."""
+
+    def ignored_keys(self, recipe: Recipe) -> dict[str, str]:
+        """Return the recipe keys that would have no effect, each with the reason."""
+        ...
+
+    def build_model(self, run: Run) -> nn.Module:
+        """Return the run's model, with random weights."""
+        ...
+
+    def read_data(self, recipe: Recipe, data: Path | None, resumed: Run | None) -> TrainingData:
+        """Read and check the data. It must suit the `resumed` run, if there is one."""
+        ...
+
+    def evaluate_run(self, run: Run, model: nn.Module, data: Path | None, split: str) -> Evaluation:
+        """Score the run's torch model."""
+        ...
+
+    def evaluate_file(self, model: Model, data: Path | None, split: str) -> Evaluation:
+        """Score an exported model, run as it would be served."""
+        ...
+
+    def export(self, run: Run, model: nn.Module, path: Path, opset: int) -> Report:
+        """Write the run's model to `path` as a checked ONNX file."""
+        ...
