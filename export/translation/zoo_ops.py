@@ -8,7 +8,7 @@ import onnx_ir as ir
 import torch
 from onnx_ir import Value
 
-from . import scatters
+from .aten import scatters
 from .nodes import emit, op, scalar, segment
 
 

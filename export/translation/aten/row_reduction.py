@@ -6,7 +6,7 @@ import onnx_ir as ir
 import torch
 from onnx_ir import DataType, Value
 
-from .nodes import op, segment
+from ..nodes import op, segment
 
 _OURS = {"sum": "Sum", "mean": "Mean", "amax": "Max", "amin": "Min", "prod": "Product"}
 _STANDARD = {"sum": "add", "mean": "add", "amax": "max", "amin": "min", "prod": "mul"}

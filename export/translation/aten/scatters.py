@@ -10,8 +10,8 @@ import torch
 from onnx_ir import DataType, Value
 from onnxscript.function_libs.torch_lib.ops import core as stock
 
-from .nodes import op
-from .reductions import Reduction, fill_of
+from ..nodes import op
+from .row_reduction import Reduction, fill_of
 
 _RESHAPES = ("Reshape", "Unsqueeze", "Squeeze", "Identity")
 

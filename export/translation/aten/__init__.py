@@ -1,0 +1,1 @@
+"""The translation of each aten op, by family. `table` collects them."""
