@@ -1,5 +1,6 @@
 """Puts a document's boxes in reading order, in units of its text height."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
 from statistics import median
@@ -17,6 +18,7 @@ _OFFSET = 0.4871393
 _FARTHEST = 1e6
 _PAGE_GAP = 2.0
 _LINE_MEMORY = 16
+_PIECE = re.compile(r".{1,512}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +76,12 @@ def _owners(boxes: list[Box]) -> NDArray[np.int64]:
 
 
 def _tidy(box: Box) -> Box:
-    text = " ".join(unicodedata.normalize("NFC", box.text).split())
+    # Normalising takes quadratic time in a run of combining marks, so long words go in pieces.
+    words = (
+        "".join(unicodedata.normalize("NFC", piece) for piece in _PIECE.findall(word))
+        for word in box.text.split()
+    )
+    text = " ".join(box.text.split() if box.text.isascii() else words)
     return box if text == box.text else Box(text, box.corners, box.page, box.upright, box.doubt)
 
 
