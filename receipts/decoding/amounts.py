@@ -1,61 +1,75 @@
-"""Reads a printed amount, and the currency that goes with it."""
+"""Reads a printed amount as a number."""
 
 import re
 from decimal import Decimal
 
-from .countries import dollar_of
+from .currencies import is_currency
 
-_LONGEST = 64
-_SIGNS = {"US$": "USD", "CA$": "CAD", "C$": "CAD", "AU$": "AUD", "A$": "AUD", "NZ$": "NZD"}
-_SIGNS |= {"S$": "SGD", "HK$": "HKD", "R$": "BRL", "RM": "MYR", "RP": "IDR", "ZŁ": "PLN"}
-_SIGNS |= {"€": "EUR", "EURO": "EUR", "EUROS": "EUR", "£": "GBP", "₹": "INR", "฿": "THB"}
-# Not all of ISO 4217, where ALL, CUP, PEN and TOP are currencies too.
-_CODES = {
-    *_SIGNS.values(),
-    *["AED", "CHF", "CNY", "CZK", "DKK", "HUF", "JPY", "KRW", "MXN", "NOK", "PHP", "SEK", "ZAR"],
-}
-_NAMES = "|".join(map(re.escape, sorted({*_SIGNS, *_CODES}, key=lambda name: (-len(name), name))))
-_CURRENCY = rf"[€£₹฿]|(?<![^\W\d])(?:{_NAMES})(?![^\W\d])"
-# With a decimal point, the 2 of "2 480.00" is more often a count.
+# Such as "2 480,00". With a decimal point, the 2 of "2 480.00" is more often a quantity.
 SPACED_AMOUNT = re.compile(r"(?<![\d.,:/])[1-9]\d{0,2}(?: \d{3}){1,2},\d\d(?!\d)")
+
+_MAX_LENGTH = 64
+_LETTER = r"[^\W\d]"
+_DASH = r"[-\N{MINUS SIGN}\N{EN DASH}]"
 _PLAIN = re.compile(r"\d+(\.\d\d?)?")
-_NEGATIVE = re.compile(r"^\D*[-\N{MINUS SIGN}]|\d(-| ?CR)$|^[^\d)]*\(.*\d\D*\)")
+_NUMBER = re.compile(r"\d*[.,]?\d+(?:[.,'\N{RIGHT SINGLE QUOTATION MARK}]\d+|\s\d{3})*")
+# Three digits after a mark are a group of thousands, unless what is before it rules that out.
+_THREE_DECIMALS = re.compile(
+    r"(?:0*|\d{4,})[.,]\d{3}"  # 0.500 or 1234.500
+    r"|\d+(?:,\d+)+\.\d{3}"  # 1,234.500
+    r"|\d+(?:\.\d+)+,\d{3}"  # 1.234,500
+)
+_NEGATIVE = re.compile(
+    rf"^\D*{_DASH}"  # -9.00
+    rf"|\d(?:{_DASH}(?: ?[$€£])?| ?CR)$"  # 9.00- or 9.00 CR
+    r"|^[^\d)]*\(.*\d\D*\)"  # (9.00)
+)
+_SEPARATING_DASH = re.compile(
+    rf"(?<={_LETTER})-(?={_LETTER})"  # SUB-TOTAL
+    rf"|(?<![\d.,]){_DASH}{{2,}}|{_DASH}{{3,}}"  # TOTAL-----9.00
+    r"|(?<=:)-(?= )"  # TOTAL:- 9.00
+)
+_DASH_AFTER_LABEL = re.compile(rf"(?<!{_LETTER})(?P<label>{_LETTER}+\)?) ?{_DASH}(?= )")
 
 
 def read_amount(text: str) -> Decimal | None:
-    if len(text) > _LONGEST:
+    """Return the one amount in a text, or `None` if it holds no number or several."""
+    if len(text) > _MAX_LENGTH:
         return None
     if _PLAIN.fullmatch(text):
         return Decimal(text)
-    joined = re.sub(r"(?<=\d) ?([.,]) ?(?=\d)", r"\1", text)
-    joined = re.sub(r"(?<=[^\W\d])\.", " ", joined)  # The stop in "Rs.50" is no decimal point.
-    joined = re.sub(r"(?<=\d)[.,]-+", ".00", joined)  # As in "14,-".
-    numbers = re.findall(r"\d*[.,]?\d+(?:[.,'\N{RIGHT SINGLE QUOTATION MARK}]\d+|\s\d{3})*", joined)
+    text = re.sub(r"(?<=\d) ?([.,]) ?(?=\d)", r"\1", text)  # OCR reads "12.50" as "12. 50".
+    text = re.sub(rf"(?<={_LETTER})\.", " ", text)  # The stop in "Rs.50" is no decimal point.
+    text = re.sub(r"(?<=\d)[.,]-+", ".00", text)  # "14,-" is 14.00.
+    numbers = _NUMBER.findall(text)
     if len(numbers) != 1:
         return None
-    if _PLAIN.fullmatch(numbers[0]):
-        amount = Decimal(numbers[0])
-    else:  # Only grouped digits and decimal commas are worth the 25 ms that this import takes.
-        from price_parser import Price
-
-        amount = Price.fromstring(re.sub(r"[^\d.,]", "", numbers[0])).amount
-    return -amount if amount and _NEGATIVE.search(joined) else amount
+    amount = _parse_number(re.sub(r"[^\d.,]", "", numbers[0]))
+    is_negative = _NEGATIVE.search(without_separating_dashes(text))
+    return -amount if amount and is_negative else amount
 
 
-def read_currency(text: str, line: str = "", page: str = "") -> str | None:
-    """The ISO 4217 code beside the amount, or else the only one on the page."""
-    for near in (text, line):
-        if found := _currencies(near):
-            return found[0]
-        if "$" in near:  # Which some tills print for any currency.
-            break
-    named = set(_currencies(page))
-    if "$" in page and (dollar := dollar_of(page)):
-        return dollar
-    if "$" in text + line:
-        named -= {"EUR", "GBP", "INR"}
-    return named.pop() if len(named) == 1 else None
+def without_separating_dashes(text: str) -> str:
+    """Return the text with a space for each dash that is punctuation and no minus sign.
+
+    The dash of `TOTAL - 9.00` is punctuation. Those of `TOTAL -9.00`, `TOTAL: - 9.00` and
+    `RM - 9.00` are signs.
+    """
+
+    def after_label(match: re.Match[str]) -> str:
+        return match[0] if is_currency(match["label"]) else f"{match[0][:-1]} "
+
+    text = _SEPARATING_DASH.sub(lambda match: " " * len(match[0]), text)
+    return _DASH_AFTER_LABEL.sub(after_label, text)
 
 
-def _currencies(text: str) -> list[str]:
-    return [_SIGNS.get(name) or name for name in re.findall(_CURRENCY, text.upper())]
+def _parse_number(number: str) -> Decimal | None:
+    """Parse digits with a decimal mark, marks between groups of thousands, or both."""
+    if _PLAIN.fullmatch(number):
+        return Decimal(number)
+    if _THREE_DECIMALS.fullmatch(number):
+        integer_part = re.sub("[.,]", "", number[:-4])
+        return Decimal(f"{integer_part}.{number[-3:]}")
+    from price_parser import Price  # It takes 25 ms to import, and most amounts do without.
+
+    return Price.fromstring(number).amount

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..encoding.layout import Layout
-from .amounts import SPACED_AMOUNT
+from .amounts import SPACED_AMOUNT, without_separating_dashes
 from .confidence import Calibration, confidence
 from .dates import DateOrder
 from .values import Kind, is_readable, normalised, typed
@@ -145,4 +145,7 @@ def _start_of_amount(layout: Layout, start: int, stop: int) -> int:
     """The `234,56` of `1 234,56` is no amount of its own."""
     box_start = int(layout.character_box.searchsorted(layout.character_box[start]))
     wholes = SPACED_AMOUNT.finditer(layout.text, max(box_start, start - 12), stop)
-    return min([start, *(whole.start() for whole in wholes if whole.end() > start)])
+    start = min([start, *(whole.start() for whole in wholes if whole.end() > start)])
+    label_start = max(box_start, start - 32)
+    cleared = without_separating_dashes(layout.text[label_start:stop])[start - label_start :]
+    return stop - len(cleared.lstrip()) if cleared.strip() else start

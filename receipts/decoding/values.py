@@ -3,7 +3,8 @@
 from decimal import Decimal
 from typing import Any, Literal
 
-from .amounts import read_amount, read_currency
+from .amounts import read_amount
+from .currencies import read_currency
 from .dates import DateOrder, read_date
 
 Kind = Literal["text", "date", "amount"]

@@ -123,3 +123,32 @@ def test_the_shipped_model_takes_the_whole_amount(first, second, total, value):
         for text, left in ((label, 0), (amount, 400 - 12 * len(amount)))
     ]
     assert Extractor(device="cpu").extract({"boxes": boxes}).fields["total"].value == value
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        *(("0.500", "0.500"), ("0,500", "0.500"), (".500", "0.500"), ("1234.500", "1234.500")),
+        *(("1,234.500", "1234.500"), ("1.234,500", "1234.500"), ("1 234,500", "1234.500")),
+        *(("1,500", "1500"), ("Rp 25.000", "25000"), ("1.250.000", "1250000")),
+        *(("TOTAL - 9.00", "9.00"), ("TOTAL- 9.00", "9.00"), ("Total - RM 9.00", "9.00")),
+        *(("SUB-TOTAL 9.00", "9.00"), ("TOTAL-----9.00", "9.00"), ("TOTAL:- 9.00", "9.00")),
+        *(("TOTAL (RM) - 9.00", "9.00"), ("TOTAL \N{EN DASH} 9.00", "9.00")),
+        *(("TOTAL -9.00", "-9.00"), ("TOTAL: - 9.00", "-9.00"), ("RM - 9.00", "-9.00")),
+        *(("- 9.00", "-9.00"), ("\N{EN DASH}9.00", "-9.00"), ("9,00- €", "-9.00")),
+        ("SUB-TOTAL - -9.00", "-9.00"),
+    ],
+)
+def test_three_decimals_and_dashes(text, value):
+    assert typed("amount", text)["value"] == value
+
+
+@pytest.mark.parametrize(("line", "sign"), [("TOTAL - 10.00", ""), ("TOTAL -10.00", "-")])
+def test_a_dash_after_the_label_is_not_part_of_the_total(extractor, line, sign):
+    items = [f"{name} {sign}{price}" for name, price in (("TEA", "3.00"), ("CAKE", "7.00"))]
+    boxes = [
+        {"text": text, "box": [0, 30 * row, 12 * len(text), 30 * row + 22]}
+        for row, text in enumerate(["CORNER CAFE", "12 HIGH STREET", "23/09/2026", *items, line])
+    ]
+    total = extractor.extract({"boxes": boxes}).fields["total"]
+    assert (total.text, total.value) == (f"{sign}10.00", f"{sign}10.00")
