@@ -13,11 +13,11 @@ from .segments import join_words
 
 # Positions snap to this many steps per text height, so that a scaled copy ties exactly where the
 # original does. The offset keeps whole-pixel ratios away from the rounding boundary.
-_STEPS = 64
-_OFFSET = 0.4871393
-_FARTHEST = 1e6
-_PAGE_GAP = 2.0
-_LINE_MEMORY = 16
+_STEPS_PER_TEXT_HEIGHT = 64
+_ROUNDING_OFFSET = 0.4871393
+_MAX_DISTANCE = 1e6  # In text heights.
+_PAGE_GAP = 2.0  # In text heights.
+_MAX_BOXES_COMPARED = 16  # Of those already on a line.
 _PIECE = re.compile(r".{1,512}")
 
 
@@ -39,43 +39,53 @@ class Layout:
 
     @property
     def line_breaks(self) -> NDArray[np.bool_]:
-        """For each of the N + 1 places before, between and after boxes, whether a line ends."""
+        """For each of the N + 1 gaps before, between and after boxes, whether a line ends."""
         return np.concatenate([[True], self.line[1:] != self.line[:-1], [True]])
 
     def boxes_of(self, start: int, stop: int) -> list[Box]:
-        """The document's boxes that `text[start:stop]` lies in."""
+        """Return the document's boxes that `text[start:stop]` lies in."""
         return self.words[self.character_word[start] : self.character_word[stop - 1] + 1]
 
-    def line_of(self, place: int) -> str:
-        """The text of the whole line that `text[place]` is on."""
-        line = self.line[self.character_box[place]]
+    def line_of(self, offset: int) -> str:
+        """Return the text of the whole line that `text[offset]` is on."""
+        line = self.line[self.character_box[offset]]
         first, stop = np.searchsorted(self.line, [line, line + 1])
         return " ".join(box.text for box in self.boxes[first:stop])
 
 
 def lay_out(document: Document, join: bool = False) -> Layout | None:
-    """The layout, or `None` if no box holds any text. `join` makes segments of words first."""
+    """Return the layout, or `None` if no box holds text. `join` joins words into segments."""
     tidied = map(_tidy, document.boxes)
+    # Sorting by content makes the result independent of the order in which boxes were given.
     given = sorted((box for box in tidied if box.text), key=lambda box: (box.text, box.corners))
     if not given:
         return None
     segments = join_words(given) if join else [(box, [box]) for box in given]
     segments.sort(key=lambda segment: segment[0].text)
     corners = _in_text_heights([box for box, _ in segments])
-    line = _lines(corners)
+    line = _line_numbers(corners)
     order = np.lexsort((corners[:, 1], corners[:, 0], line))
-    segments = [segments[at] for at in order.tolist()]
+    segments = [segments[index] for index in order.tolist()]
     boxes = [box for box, _ in segments]
     words = [word for _, own in segments for word in own]
     text = "".join(box.text + " " for box in boxes)
-    return Layout(boxes, corners[order], line[order], text, _owners(boxes), words, _owners(words))
+    return Layout(
+        boxes=boxes,
+        corners=corners[order],
+        line=line[order],
+        text=text,
+        character_box=_box_of_each_character(boxes),
+        words=words,
+        character_word=_box_of_each_character(words),
+    )
 
 
-def _owners(boxes: list[Box]) -> NDArray[np.int64]:
+def _box_of_each_character(boxes: list[Box]) -> NDArray[np.int64]:
     return np.repeat(np.arange(len(boxes)), [len(box.text) + 1 for box in boxes])
 
 
 def _tidy(box: Box) -> Box:
+    """Return the box with its accents composed, and with one space between words."""
     # Normalising takes quadratic time in a run of combining marks, so long words go in pieces.
     words = (
         "".join(unicodedata.normalize("NFC", piece) for piece in _PIECE.findall(word))
@@ -86,41 +96,50 @@ def _tidy(box: Box) -> Box:
 
 
 def _in_text_heights(boxes: list[Box]) -> NDArray[np.float64]:
+    """Return the boxes' corners in text heights, with the pages one under another."""
     corners = np.array([box.upright or box.corners for box in boxes], dtype=np.float64)
     heights = corners[:, 3] - corners[:, 1]
-    unit = (
-        median(heights[heights > 0].tolist())
-        if heights.any()
-        else np.ptp(corners) / len(boxes) or 1.0
-    )
+    if heights.any():
+        unit = median(heights[heights > 0].tolist())
+    else:
+        unit = np.ptp(corners) / len(boxes) or 1.0
     pages = np.array([box.page for box in boxes])
     top = 0.0
     for page in sorted({box.page for box in boxes}):
         on_page = corners[pages == page]
         on_page -= np.tile(on_page[:, :2].min(axis=0), 2)
-        on_page = np.minimum(on_page, _FARTHEST * unit) / unit
-        on_page = np.floor(on_page * _STEPS + _OFFSET) / _STEPS
+        on_page = np.minimum(on_page, _MAX_DISTANCE * unit) / unit
+        on_page = (
+            np.floor(on_page * _STEPS_PER_TEXT_HEIGHT + _ROUNDING_OFFSET) / _STEPS_PER_TEXT_HEIGHT
+        )
         on_page[:, 1::2] += top
         corners[pages == page] = on_page
         top = on_page[:, 3].max() + _PAGE_GAP
     return corners
 
 
-def _lines(corners: NDArray[np.float64]) -> NDArray[np.int64]:
-    """Going down the page, a box joins the current line if it is level with it and has room."""
+def _line_numbers(corners: NDArray[np.float64]) -> NDArray[np.int64]:
+    """Return each box's line.
+
+    Going down the page, a box joins the current line if it is level with it, and does not lie over
+    or under a box that is already on it.
+    """
     middles = (corners[:, 1] + corners[:, 3]) / 2
     lines = np.empty(len(corners), dtype=np.int64)
     number, level = -1, -np.inf
     taken: list[tuple[float, float]] = []
     order = np.lexsort((corners[:, 0], middles))
-    for at, (left, top, right, bottom) in zip(order.tolist(), corners[order].tolist(), strict=True):
+    for index, (left, top, right, bottom) in zip(
+        order.tolist(), corners[order].tolist(), strict=True
+    ):
         middle = (top + bottom) / 2
-        if middle - level > 0.6 * min(bottom - top, 1.2) or any(
+        is_lower = middle - level > 0.6 * min(bottom - top, 1.2)
+        if is_lower or any(
             min(right, end) - max(left, start) > 0.5 * min(right - left, end - start)
-            for start, end in taken[-_LINE_MEMORY:]
+            for start, end in taken[-_MAX_BOXES_COMPARED:]
         ):
             number, level, taken = number + 1, middle, []
         taken.append((left, right))
-        level += (middle - level) / len(taken)
-        lines[at] = number
+        level += (middle - level) / len(taken)  # The mean of the line's middles.
+        lines[index] = number
     return lines

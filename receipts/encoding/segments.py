@@ -11,16 +11,16 @@ from ..document import Box
 
 Floats = NDArray[np.float64]
 
-# The thresholds are odd numbers, so that whole-pixel boxes never tie with them.
-_WIDEST_SPACE = 1.8713  # In character widths.
-_LEAST_OVERLAP = 0.5137  # Of the shorter box's height.
-_LEAST_HEIGHT = 0.4137  # Of the taller box's.
-_WINDOW = 40
-_SLOPES = np.array(sorted(np.arange(-30, 31) / 200, key=abs))
+# The thresholds are not round numbers, so that whole-pixel boxes never tie with them.
+_MAX_SPACE = 1.8713  # In character widths.
+_MIN_OVERLAP = 0.5137  # Of the shorter box's height.
+_MIN_HEIGHT = 0.4137  # Of the taller box's.
+_WINDOW = 40  # Only boxes this close in order from the top are compared.
+_SLOPES = np.array(sorted(np.arange(-30, 31) / 200, key=abs))  # The flattest wins a tie.
 
 
 def join_words(boxes: Sequence[Box]) -> list[tuple[Box, list[Box]]]:
-    """Each segment, as it lies on a level page, and the boxes that it is made of."""
+    """Return each segment, as it lies on a level page, and the boxes that it is made of."""
     pages = defaultdict(list)
     for box in boxes:
         pages[box.page].append(box)
@@ -29,45 +29,49 @@ def join_words(boxes: Sequence[Box]) -> list[tuple[Box, list[Box]]]:
 
 def _segments(boxes: list[Box]) -> list[tuple[Box, list[Box]]]:
     corners = np.array([box.upright or box.corners for box in boxes], dtype=np.float64)
-    following = _following(corners, np.array([len(box.text) for box in boxes]))
-    chains = [[at] for at in sorted(set(range(len(boxes))).difference(following.values()))]
+    following = _next_words(corners, np.array([len(box.text) for box in boxes]))
+    first_words = set(range(len(boxes))).difference(following.values())
+    chains = [[index] for index in sorted(first_words)]
     for chain in chains:
         while chain[-1] in following:
             chain.append(following[chain[-1]])
-    members = corners[[at for chain in chains for at in chain]]
+    members = corners[[index for chain in chains for index in chain]]
     starts = np.cumsum([0, *map(len, chains[:-1])])
     joined = np.hstack(
         [np.minimum.reduceat(members[:, :2], starts), np.maximum.reduceat(members[:, 2:], starts)]
     )
-    parts = [[boxes[at] for at in chain] for chain in chains]
+    parts = [[boxes[index] for index in chain] for chain in chains]
     return [
-        (Box(" ".join([box.text for box in words]), tuple(place), words[0].page), words)
-        for words, place in zip(parts, _levelled(joined).tolist(), strict=True)
+        (Box(" ".join([box.text for box in words]), tuple(levelled), words[0].page), words)
+        for words, levelled in zip(parts, _levelled(joined).tolist(), strict=True)
     ]
 
 
-def _following(corners: Floats, lengths: NDArray) -> dict[int, int]:
-    """Which box goes on from which: two join if each is the other's nearest, a space apart."""
+def _next_words(corners: Floats, lengths: NDArray) -> dict[int, int]:
+    """Map each box to the one that continues it: its nearest to the right, a space away."""
     left, top, right, bottom = corners.T
     order = np.lexsort((left, top + bottom))
     reach = np.arange(-_WINDOW, _WINDOW + 1)
     near = order.take(np.arange(len(order))[:, None] + reach, mode="clip")
     middle = (left + right) / 2
-    level = (top[near] < bottom[order, None]) & (bottom[near] > top[order, None])
-    rows, columns = np.nonzero(level & (middle[near] > right[order, None]))
-    first, second = pair = np.stack([order[rows], near[rows, columns]])
+    is_level = (top[near] < bottom[order, None]) & (bottom[near] > top[order, None])
+    rows, columns = np.nonzero(is_level & (middle[near] > right[order, None]))
+    pair = np.stack([order[rows], near[rows, columns]])  # [2, candidate pairs]
+    first, second = pair
 
     height = (bottom - top)[pair]
     tall, short = height.max(0), height.min(0)
-    space = _WIDEST_SPACE * ((right - left) / lengths)[pair].max(0)
+    space = _MAX_SPACE * ((right - left) / lengths)[pair].max(0)
     gap = left[second] - right[first]
-    mark = (lengths[pair] <= 2).any(0)  # A dash or a full stop is far lower than its neighbours.
+    # A dash or a full stop is far lower than its neighbours.
+    has_punctuation = (lengths[pair] <= 2).any(0)
     fits = (
-        (bottom[pair].min(0) - top[pair].max(0) > _LEAST_OVERLAP * short)
-        & ((short > _LEAST_HEIGHT * tall) | mark)
-        & (gap < np.clip(space, _LEAST_OVERLAP * tall, _WIDEST_SPACE * tall))
+        (bottom[pair].min(0) - top[pair].max(0) > _MIN_OVERLAP * short)
+        & ((short > _MIN_HEIGHT * tall) | has_punctuation)
+        & (gap < np.clip(space, _MIN_OVERLAP * tall, _MAX_SPACE * tall))
         & (left[second] > middle[first])
     )
+    # The closest pairs join first, and a box joins once on each side.
     cost = gap + np.abs((top + bottom)[first] - (top + bottom)[second])
     following, taken = {}, set()
     for before, after in pair.T[fits][np.argsort(cost[fits], kind="stable")].tolist():
@@ -78,15 +82,20 @@ def _following(corners: Floats, lengths: NDArray) -> dict[int, int]:
 
 
 def _levelled(corners: Floats) -> Floats:
-    """Undoes the slope at which rows, and less so columns, line up best."""
+    """Return the corners with the page's slope taken out.
+
+    The slope is the one at which rows line up best. Columns count half as much.
+    """
     left, top, right, bottom = (corners - np.tile(corners[:, :2].min(0), 2)).T
     width, height = right - left, bottom - top
-    x, y, unit = (left + right) / 2, (top + bottom) / 2, median(height.tolist())
+    x, y = (left + right) / 2, (top + bottom) / 2
+    unit = median(height.tolist())
     if unit <= 0:
         return corners
 
-    def lined_up(places: Floats) -> Floats:
-        gaps = np.diff(np.sort(places, axis=-1), axis=-1) / (0.2 * unit)
+    def lined_up(positions: Floats) -> Floats:
+        """Count, softly, the positions that coincide with the next one."""
+        gaps = np.diff(np.sort(positions, axis=-1), axis=-1) / (0.2 * unit)
         return np.exp(-(np.minimum(gaps, 6) ** 2)).sum(-1)
 
     slopes = _SLOPES[:, None]
