@@ -19,7 +19,7 @@ from random import Random
 from typing import Any
 
 from gnnserve.receipts import Box, Document, Extractor
-from gnnserve.receipts.decoding.spans import decode
+from gnnserve.receipts.decoding.fields import decode
 from gnnserve.receipts.decoding.values import normalised
 from gnnserve.receipts.encoding import features
 from gnnserve.train.fields.datasets import sroie

@@ -1,6 +1,6 @@
 """Reads company, date, address and total from receipts."""
 
-from .decoding.spans import Field
+from .decoding.fields import Field
 from .document import Box, Document
 from .extractor import Extractor, Receipt
 

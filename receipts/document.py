@@ -18,7 +18,7 @@ Corners = tuple[float, float, float, float]
 
 @dataclass(frozen=True, slots=True)
 class Box:
-    """A piece of text and where it is: left, top, right, bottom, on a page counted from 1."""
+    """A piece of text and its corners (left, top, right, bottom), on a page counted from 1."""
 
     text: str
     corners: Corners
@@ -29,7 +29,7 @@ class Box:
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """Boxes in any order, at any scale."""
+    """The text boxes of one receipt, in any order and at any scale."""
 
     boxes: tuple[Box, ...]
     id: str | int | None = None
@@ -40,6 +40,7 @@ class Document:
 
 
 def coordinate(value: Any, place: str) -> float:
+    """Return an input's value as a checked number. `place` says where it is, for errors."""
     try:
         number = math.nan if isinstance(value, bool) else float(value)
     except (TypeError, ValueError, OverflowError):
@@ -52,17 +53,19 @@ def coordinate(value: Any, place: str) -> float:
 
 
 def page_number(value: Any, place: str) -> int:
+    """Return an input's value as a checked page number, which is 1 for `None`."""
     if value is not None and (isinstance(value, bool) or value not in range(1, MAX_PAGE + 1)):
         raise InputError(f"{place} must be from 1 to {MAX_PAGE}, but is {show(value)}")
     return int(value or 1)
 
 
 def enclose(points: Sequence[float]) -> Corners:
-    """The rectangle around x, y, x, y, ..."""
+    """Return the rectangle around points that are given as x, y, x, y and so on."""
     xs, ys = points[0::2], points[1::2]
     return min(xs), min(ys), max(xs), max(ys)
 
 
 def check_limit(count: int, limit: int, what: str) -> None:
+    """Raise `TooLargeError` if a document has more than `limit` of `what`."""
     if count > limit:
         raise TooLargeError(f"the document has {count:,} {what}, past the limit of {limit:,}")

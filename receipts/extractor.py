@@ -1,4 +1,4 @@
-"""A document in, its fields out."""
+"""Reads the fields of a receipt: a file to text boxes, to a graph, to scores, to values."""
 
 import os
 from collections.abc import Mapping
@@ -11,10 +11,11 @@ from ..base.errors import InputError, ModelError
 from ..runtime.model import Model
 from ..runtime.session import Device
 from .decoding.dates import DateOrder, checked_order
-from .decoding.spans import Field, decode
+from .decoding.fields import Field, decode
 from .document import Document
 from .encoding.features import FEATURE_VERSION, encode, layout_for
-from .readers.files import parse_document, parse_file, read_document
+from .readers.files import parse_file, read_document
+from .readers.json_documents import parse_document
 
 if TYPE_CHECKING:
     from .readers.ocr import Ocr
@@ -27,18 +28,20 @@ TASK = "field_extraction"
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
-    """A field that is not on the receipt is `None`."""
+    """The fields that were read from one document. One that is not on it is `None`."""
 
     id: str | int | None
     fields: dict[str, Field | None]
 
     def to_json(self) -> dict[str, Any]:
-        fields = {name: field and field.to_json() for name, field in self.fields.items()}
+        fields = {
+            name: None if field is None else field.to_json() for name, field in self.fields.items()
+        }
         return {"id": self.id, "fields": fields}
 
 
 class Extractor:
-    """Runs the shipped receipt model, or one exported from the `field_extraction` task.
+    """Reads receipts, with the shipped model or one exported from the `field_extraction` task.
 
     `date_order` settles a date such as 03/04/2026 where the receipt itself does not.
     """
@@ -66,8 +69,12 @@ class Extractor:
         self._calibration = metadata.details.get("calibration")
 
     def extract(self, source: Source, *, date_order: DateOrder | None = None) -> Receipt:
-        """The fields of whatever `read` takes. Bad input raises `ValueError`."""
-        order, document = checked_order(date_order) or self.date_order, self.read(source)
+        """Return the fields of whatever `read` takes.
+
+        Bad input raises `InputError`, and a fault of the machine or the model `ModelError`.
+        """
+        order = checked_order(date_order) or self.date_order
+        document = self.read(source)
         layout = layout_for(document, self._version)
         if layout is None:
             return Receipt(document.id, dict.fromkeys(self.fields))
@@ -75,7 +82,7 @@ class Extractor:
         return Receipt(document.id, decode(layout, scores, self.fields, self._calibration, order))
 
     def read(self, source: Source, name: str = "bytes") -> Document:
-        """The text boxes of a file, of a file's bytes under a `name`, or of parsed JSON."""
+        """Return the text boxes of a file, of a file's bytes under a `name`, or of parsed JSON."""
         if isinstance(source, str | os.PathLike):
             return read_document(Path(source), lambda: self._ocr)
         if isinstance(source, bytes):

@@ -1,4 +1,4 @@
-"""From the model's probability to the chance that a field is right."""
+"""Calibrates the model's probability into the probability that a field is right."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,22 +6,24 @@ from collections.abc import Mapping, Sequence
 Calibration = Mapping[str, Sequence[float]]  # For each field, a weight for each of the `terms`.
 
 UNCALIBRATED = (0.0, 1.0, 0.0)
-_NEAREST = 1e-3  # Closer than this to 0 or 1, the model's probability says nothing more.
+_MIN_PROBABILITY = 1e-3  # Closer than this to 0 or 1, the model's probability says nothing more.
 
 
-def terms(chance: float, doubt: float) -> tuple[float, float, float]:
-    """A constant, the model's log odds, and what the OCR engine doubts of the text."""
-    chance = min(max(chance, _NEAREST), 1 - _NEAREST)
-    return 1.0, math.log(chance / (1 - chance)), math.log1p(doubt)
+def terms(probability: float, doubt: float) -> tuple[float, float, float]:
+    """Return the regression's inputs: a constant, the model's log odds, and the OCR's doubt."""
+    probability = min(max(probability, _MIN_PROBABILITY), 1 - _MIN_PROBABILITY)
+    return 1.0, math.log(probability / (1 - probability)), math.log1p(doubt)
 
 
-def confidence(weights: Sequence[float] | None, chance: float, doubt: float) -> float:
-    """A logistic regression on the `terms`, if the model has one.
+def confidence(weights: Sequence[float] | None, probability: float, doubt: float) -> float:
+    """Return a logistic regression on the `terms`, or the probability if there are no `weights`.
 
-    It never passes the model's own probability: validation holds too few of its doubts to
-    overrule them.
+    The result is never above the model's own probability. The validation data holds too few cases
+    in which the model was unsure to show that it may be trusted more there.
     """
     if weights is None:
-        return chance
-    odds = sum(weight * term for weight, term in zip(weights, terms(chance, doubt), strict=True))
-    return min(0.5 + 0.5 * math.tanh(odds / 2), chance)
+        return probability
+    inputs = terms(probability, doubt)
+    log_odds = sum(weight * term for weight, term in zip(weights, inputs, strict=True))
+    calibrated = 0.5 + 0.5 * math.tanh(log_odds / 2)  # A sigmoid that cannot overflow.
+    return min(calibrated, probability)

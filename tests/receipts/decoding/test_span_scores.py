@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gnnserve.receipts.decoding.spans import likely_spans
+from gnnserve.receipts.decoding.span_scores import likely_spans
 
 
 @given(st.integers(0, 2**32 - 1))
@@ -17,4 +17,4 @@ def test_span_probabilities_match_enumeration(seed):
     }
     total, (spans, absent) = 1 + sum(weights.values()), likely_spans(scores, blank)
     assert absent == pytest.approx(1 / total) and spans[0][1:] == max(weights, key=weights.get)
-    assert all(chance == pytest.approx(weights[a, b] / total) for chance, a, b in spans)
+    assert all(found == pytest.approx(weights[a, b] / total) for found, a, b in spans)

@@ -1,0 +1,111 @@
+"""Chooses the text of each field, such as a receipt's total, among the model's likely spans.
+
+No rule looks for the word "TOTAL" or for the largest amount. The model scores every span, and
+`_choose_span` takes these steps:
+
+1. The field is absent if the model gives that a probability of a half or more.
+2. An amount's span is widened to its whole number, and loses a dash that is no minus sign.
+3. Spans that say the same add up their probabilities. A total is often printed three times.
+4. The likeliest value wins. If it cannot be read as a date or an amount, and a runner-up with
+   over a tenth of its probability can, the runner-up wins.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..encoding.layout import Layout
+from .amounts import SPACED_AMOUNT, without_separating_dashes
+from .span_scores import Span, likely_spans
+from .values import Kind, is_readable, normalised
+
+_ABSENT_THRESHOLD = 0.5
+_MIN_RUNNER_UP_RATIO = 0.1
+# How many characters before an amount's span are searched for the rest of it, and for its label.
+_MAX_THOUSANDS_LENGTH = 12
+_MAX_LABEL_LENGTH = 32
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """A field is `layout.text[start:stop]`. Its confidence rests on the other two numbers."""
+
+    start: int
+    stop: int
+    probability: float  # The model's, for all the spans that say the same.
+    doubt: float  # How many of its characters the OCR engine expects to have misread.
+
+    @property
+    def chance(self) -> float:
+        return self.probability
+
+
+def choose(layout: Layout, scores: NDArray, kinds: Mapping[str, Kind]) -> dict[str, Choice | None]:
+    """Return each field's span, or `None` if absent. `scores` is `[characters, fields, 3]`."""
+    code_points = np.frombuffer(layout.text.encode("utf-32-le", "surrogatepass"), np.uint32)
+    is_space = code_points == ord(" ")
+    choices = {}
+    for column, (name, kind) in enumerate(kinds.items()):
+        spans, absent_probability = likely_spans(scores[:, column], is_space)
+        choices[name] = _choose_span(layout, kind, spans, absent_probability)
+    return choices
+
+
+def _choose_span(
+    layout: Layout, kind: Kind, spans: list[Span], absent_probability: float
+) -> Choice | None:
+    if not spans or absent_probability >= _ABSENT_THRESHOLD:
+        return None
+    if kind == "amount":
+        spans = [span._replace(start=_start_of_amount(layout, span)) for span in spans]
+    candidates = _pool_equal_values(layout, kind, spans)
+    winner = _first_readable(layout, kind, candidates) or candidates[0]
+    return Choice(winner.start, winner.stop, min(winner.probability, 1.0), _doubt(layout, winner))
+
+
+def _start_of_amount(layout: Layout, span: Span) -> int:
+    """Return where the amount really starts, within the span's own box.
+
+    The `234,56` of `1 234,56` starts at the 1, and the `- 9.00` of `TOTAL - 9.00` at the 9.
+    """
+    start = span.start
+    box_start = int(layout.character_box.searchsorted(layout.character_box[start]))
+    search_from = max(box_start, start - _MAX_THOUSANDS_LENGTH)
+    for number in SPACED_AMOUNT.finditer(layout.text, search_from, span.stop):
+        if number.end() > span.start:
+            start = min(start, number.start())
+
+    label_start = max(box_start, start - _MAX_LABEL_LENGTH)
+    with_label = without_separating_dashes(layout.text[label_start : span.stop])
+    amount = with_label[start - label_start :].lstrip()
+    return span.stop - len(amount) if amount else start
+
+
+def _pool_equal_values(layout: Layout, kind: Kind, spans: list[Span]) -> list[Span]:
+    """Return each value's likeliest span with the sum of its probabilities, best first."""
+    by_value = defaultdict(list)
+    for span in spans:
+        by_value[normalised(kind, layout.text[span.start : span.stop])].append(span)
+    pooled = [
+        equal[0]._replace(probability=sum(span.probability for span in equal))
+        for equal in by_value.values()
+    ]
+    return sorted(pooled, reverse=True)
+
+
+def _first_readable(layout: Layout, kind: Kind, candidates: list[Span]) -> Span | None:
+    min_probability = _MIN_RUNNER_UP_RATIO * candidates[0].probability
+    for probability, start, stop in candidates:
+        if probability > min_probability and is_readable(kind, layout.text[start:stop]):
+            return Span(probability, start, stop)
+    return None
+
+
+def _doubt(layout: Layout, span: Span) -> float:
+    """Return the span's share, by length, of the OCR engine's doubt of its boxes."""
+    boxes = layout.boxes_of(span.start, span.stop)
+    share = min((span.stop - span.start) / sum(len(box.text) for box in boxes), 1)
+    return share * sum(box.doubt for box in boxes)
