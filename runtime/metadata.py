@@ -2,42 +2,62 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from ..base.errors import ModelError
 from ..graphs import Schema
+from .details import GraphTaskDetails, ReceiptDetails, read_details
 
 KEY = "gnnserve"
+# Format 1 has no roles in its schema. `Schema` gives it those that PyG's names imply.
 FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
 class Metadata:
+    """A model's task, schema and costs."""
+
     task: str | None  # None for a module that was not trained here.
     schema: Schema
     opset: int
     ops: dict[str, int]  # How many nodes of each `gnnserve` op the graph holds.
     needs_kernels: list[str]  # Those of them that have no body at this opset.
     widest_row: int  # The most elements that any tensor holds for one node, edge or character.
-    live_bytes: dict[str, int]  # For each node or edge, when the most tensors are alive.
+    # The bytes for each row of an axis, or of a product "a * b", when the most tensors are alive.
+    live_bytes: dict[str, int]
     mergeable: bool  # Whether graphs give the same results in a batch as alone.
-    details: dict[str, Any]  # Whatever else the task needs, such as its fields.
+    details: Mapping[str, Any]  # It becomes the `Details` record of the task.
     format_version: int = FORMAT_VERSION
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "details", read_details(self.task, self.details))
+
+    @property
+    def graph_task(self) -> GraphTaskDetails | None:
+        """The details, if the model was trained here on labelled graphs."""
+        return self.details if isinstance(self.details, GraphTaskDetails) else None
+
+    @property
+    def receipts(self) -> ReceiptDetails | None:
+        """The details, if the model extracts fields from documents."""
+        return self.details if isinstance(self.details, ReceiptDetails) else None
+
     def to_json(self) -> str:
-        return json.dumps(vars(self) | {"schema": self.schema.to_json()})
+        nested = {"schema": self.schema.to_json(), "details": dict(self.details)}
+        return json.dumps(vars(self) | nested)
 
     @classmethod
     def read(cls, properties: Mapping[str, str]) -> Self:
+        """Read the metadata from a file's ONNX properties. Unknown keys are passed over."""
         if KEY not in properties:
             raise ModelError("an ONNX model, but not one that gnnserve exported")
         try:
             record = json.loads(properties[KEY])
-            if record["format_version"] > FORMAT_VERSION:
-                raise NotImplementedError(record["format_version"])
-            return cls(**record | {"schema": Schema.from_json(record["schema"])})
-        except NotImplementedError as version:
-            raise ModelError(f"model format {version} needs a newer gnnserve") from None
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            version = record["format_version"]
+            if version <= FORMAT_VERSION:
+                known = {field.name: record[field.name] for field in fields(cls)}
+                return cls(**known | {"schema": Schema.from_json(record["schema"])})
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise ModelError(f"its gnnserve metadata is damaged ({error!r})") from None
+        raise ModelError(f"model format {version} needs a newer gnnserve")

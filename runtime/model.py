@@ -89,5 +89,5 @@ class Model:
                 }
                 for op, count in metadata.ops.items()
             },
-            "details": metadata.details,
+            "details": dict(metadata.details),
         }

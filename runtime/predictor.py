@@ -45,7 +45,7 @@ class Predictor:
     ) -> None:
         self.model = path if isinstance(path, Model) else Model(path, device, threads)
         metadata = self.model.metadata
-        if metadata.task == "field_extraction":
+        if metadata.receipts is not None:
             raise InputError(
                 f"{self.model.path} reads receipts, not graphs: use extract, or Extractor"
             )

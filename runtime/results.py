@@ -1,6 +1,7 @@
-"""A model's raw outputs as the answer to its task."""
+"""Turns a model's raw outputs into the answer to its task."""
 
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -27,22 +28,31 @@ class Result:
     outputs: Arrays | None = None
 
     def to_json(self) -> dict[str, Any]:
+        """Return the id, and the fields that apply. Arrays stay arrays."""
         values = ((name, getattr(self, name)) for name in self.__slots__)
         return {name: value for name, value in values if value is not None or name == "id"}
 
 
 class OutputDecoder:
-    """Turns the outputs of a batch into a `Result` for each graph."""
+    """Turns the outputs of a batch into a `Result` for each graph.
+
+    Attributes:
+        main: The name of the first output.
+        level: What that output's rows count, such as "nodes".
+        kind: "class", "labels" or "value", or `None` for a module that was not trained here.
+        classes: What the columns of the scores stand for.
+    """
 
     def __init__(self, metadata: Metadata) -> None:
         self._outputs = metadata.schema.outputs
+        task = metadata.graph_task
         self.main = next(iter(self._outputs))
         self.level = next(iter(self._outputs[self.main].shape), None)
-        self.kind: str | None = metadata.details.get("output")  # class, labels or value
-        self.classes = np.array(metadata.details.get("classes") or [])
+        self.kind: str | None = task.output if task is not None else None
+        self.classes = np.array(task.classes or [] if task is not None else [])
 
     def wanted(self, embeddings: bool) -> list[str]:
-        """The outputs to run for."""
+        """Return the names of the outputs that the model has to compute."""
         if self.kind is not None:
             return [self.main, "embeddings"] if embeddings else [self.main]
         if embeddings:
@@ -50,22 +60,30 @@ class OutputDecoder:
         return list(self._outputs)
 
     def results(self, batch: Batch, outputs: Arrays) -> list[Result]:
+        """Return the result of each graph in `batch`, with no id."""
         if self.kind is None:
             return [Result(None, None, None, None, arrays) for arrays in batch.split(outputs)]
         main = outputs[self.main]
         if not np.isfinite(main).all():
             raise InputError("the model's output overflows: some feature is far too large")
-        columns: dict[str, Any] = {} if self.kind == "value" else {"scores": main}
-        if self.kind == "class":
-            columns["prediction"] = self.classes[main.argmax(axis=1)]
-        elif self.kind == "labels":
-            columns["prediction"] = [self.classes[held] for held in main > 0.5]
-        else:
-            columns["prediction"] = main[:, 0] if main.shape[1] == 1 else main
-        if self.level != GRAPHS:
-            columns = {name: batch.cut(rows, self.level) for name, rows in columns.items()}
-        if (embeddings := outputs.get("embeddings")) is not None:
+        nothing = repeat(None)
+        predictions = _by_graph(batch, self._predictions(main), self.level)
+        scores = nothing if self.kind == "value" else _by_graph(batch, main, self.level)
+        embeddings = nothing
+        if "embeddings" in outputs:
             axis = self._outputs["embeddings"].shape[0]
-            columns["embeddings"] = embeddings if axis == GRAPHS else batch.cut(embeddings, axis)
-        rows = zip(*columns.values(), strict=True)
-        return [Result(**dict(zip(columns, row, strict=True))) for row in rows]
+            embeddings = _by_graph(batch, outputs["embeddings"], axis)
+        return list(map(Result, nothing, predictions, scores, embeddings))
+
+    def _predictions(self, main: NDArray) -> Any:
+        """Return the class, labels or values for each row of the main output."""
+        if self.kind == "class":
+            return self.classes[main.argmax(axis=1)]
+        if self.kind == "labels":
+            return [self.classes[holds] for holds in main > 0.5]
+        return main[:, 0] if main.shape[1] == 1 else main
+
+
+def _by_graph(batch: Batch, rows: Any, axis: object) -> Any:
+    """Return each graph's rows. Where a graph has one row, return that row itself."""
+    return rows if axis == GRAPHS else batch.cut(rows, axis)
