@@ -100,13 +100,15 @@ def _converter(spec: TensorSpec) -> Callable[[Any], NDArray | None]:
     dtype, rank = np.dtype(spec.dtype), len(spec.shape)
 
     def convert(value: Any) -> NDArray | None:
-        try:
-            if type(value) in (list, np.ndarray, int, float, bool):
-                array = np.asarray(value)
-            else:
+        if type(value) is np.ndarray:
+            array = value
+        elif type(value) in (list, int, float, bool):
+            array = _from_lists(value, dtype, spec.allow_nan)
+        else:
+            try:
                 array = value.numpy()  # A torch tensor, on the CPU and with no gradient.
-        except (AttributeError, ValueError, TypeError, RuntimeError):
-            return None
+            except (AttributeError, TypeError, RuntimeError):
+                array = np.asarray(value) if isinstance(value, np.generic) else None
         if type(array) is not np.ndarray:
             return None
         if array.ndim != rank:
@@ -118,6 +120,16 @@ def _converter(spec: TensorSpec) -> Callable[[Any], NDArray | None]:
         return np.require(array, requirements=["C", "ALIGNED"])
 
     return convert
+
+
+def _from_lists(value: Any, dtype: np.dtype, allow_nan: bool) -> NDArray | None:
+    """Return a number or nested lists as an array, several times sooner than NumPy would."""
+    assert _COMPILED
+    shape = _COMPILED.list_shape(value)
+    if shape is None:
+        return None
+    array = np.empty(shape, dtype)
+    return array if _COMPILED.fill(array, value, allow_nan) else None
 
 
 def _cast(array: NDArray, dtype: np.dtype) -> NDArray | None:

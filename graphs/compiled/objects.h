@@ -47,11 +47,26 @@ class View {
   Type type() const {
     // Another byte order or alignment puts a sign before the letter.
     switch (buffer_.format[0]) {
-      case 'e': case 'f': case 'd': return {'f', buffer_.itemsize};
-      case 'b': case 'h': case 'i': case 'l': case 'q': return {'i', buffer_.itemsize};
-      case 'B': case 'H': case 'I': case 'L': case 'Q': return {'u', buffer_.itemsize};
-      case '?': return {'b', buffer_.itemsize};
-      default: return {0, buffer_.itemsize};
+      case 'e':
+      case 'f':
+      case 'd':
+        return {'f', buffer_.itemsize};
+      case 'b':
+      case 'h':
+      case 'i':
+      case 'l':
+      case 'q':
+        return {'i', buffer_.itemsize};
+      case 'B':
+      case 'H':
+      case 'I':
+      case 'L':
+      case 'Q':
+        return {'u', buffer_.itemsize};
+      case '?':
+        return {'b', buffer_.itemsize};
+      default:
+        return {0, buffer_.itemsize};
     }
   }
 
@@ -77,6 +92,8 @@ auto over_values(Py_ssize_t count, Work work) {
 }
 
 PyObject* checker(PyObject*, PyObject* arguments);
+PyObject* list_shape(PyObject*, PyObject* value);
+PyObject* fill(PyObject*, PyObject* arguments);
 PyObject* merge(PyObject*, PyObject* arguments);
 
 }  // namespace gnnserve
