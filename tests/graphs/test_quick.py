@@ -9,7 +9,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from gnnserve.graphs import Batch, Graph, quick
+from gnnserve.graphs import Batch, quick
 from gnnserve.graphs.schema import Schema, TensorSpec
 
 if path := os.environ.get("COMPILED_UNDER_TEST"):  # A build with sanitizers.
@@ -26,7 +26,13 @@ SCHEMA = Schema(
     {},
     most_nodes=40,
 )
-CHECK = quick.quick_check(SCHEMA)
+
+
+def quick_check(schema):
+    return quick.quick_check(schema.inputs, schema.axes, schema.most_nodes)
+
+
+CHECK = quick_check(SCHEMA)
 
 
 def record(random, nodes, edges):
@@ -74,11 +80,12 @@ def assert_same(found, careful):
 def test_a_good_graph_passes_however_it_is_held(seed, nodes, edges):
     random = np.random.default_rng(seed)
     arrays = record(random, nodes, edges)
-    graph = Graph(**{name: random.choice(SAME)(array) for name, array in arrays.items()})
+    graph = {name: random.choice(SAME)(array) for name, array in arrays.items()}
     assert_same(CHECK(graph), arrays)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.slow
 @settings(max_examples=1500)
 @given(st.integers(0, 2**32 - 1))
 def test_it_passes_nothing_that_the_careful_check_refuses(seed):
@@ -90,37 +97,36 @@ def test_it_passes_nothing_that_the_careful_check_refuses(seed):
         value = [*VALUES, nodes][random.integers(len(VALUES) + 1)]
         array = array.astype(np.float64) if isinstance(value, float) else array
         array.flat[random.integers(array.size)] = value
-    graph = Graph(**arrays | {name: random.choice(random.permutation(SAME * 3 + OTHER))(array)})
+    graph = arrays | {name: random.choice(random.permutation(SAME * 3 + OTHER))(array)}
     if (found := CHECK(graph)) is not None:
         assert_same(found, SCHEMA.check(graph))
 
 
 @pytest.mark.parametrize(("name", "value"), [("x", np.inf), ("edge_index", 150_000)])
 def test_the_last_value_of_a_large_graph_is_read(name, value):
-    check = quick.quick_check(
-        Schema(SCHEMA.inputs | {"x": TensorSpec("float32", ("nodes", 3))}, {})
-    )
+    check = quick_check(Schema(SCHEMA.inputs | {"x": TensorSpec("float32", ("nodes", 3))}, {}))
     arrays = record(np.random.default_rng(0), 150_000, 150_001)
-    assert_same(check(Graph(**arrays)), arrays)
+    assert_same(check(arrays), arrays)
     arrays[name][-1, -1] = value
-    assert check(Graph(**arrays)) is None
+    assert check(arrays) is None
 
 
 def test_it_holds_on_to_nothing():
     arrays = record(np.random.default_rng(0), 3, 4)
-    graphs = [Graph(**arrays), Graph(**arrays | {"edge_weight": [1, 2, 3, np.nan]}), arrays]
+    graphs = [arrays, arrays | {"edge_weight": [1, 2, 3, np.nan]}, arrays | {"x": None}]
     held = [*arrays.values(), *graphs]
     before = [*map(sys.getrefcount, held)]
     assert [CHECK(graph) is None for graph in graphs] == [False, True, True]
     assert [*map(sys.getrefcount, held)] == before
 
 
-def test_the_careful_check_takes_pairs_and_an_install_with_no_compiler(monkeypatch):
-    graph = Graph(**record(np.random.default_rng(0), 3, 4))
+def test_pairs_are_checked_too_and_an_install_with_no_compiler_has_no_quick_check(monkeypatch):
+    graph = record(np.random.default_rng(0), 3, 4)
     linked = Schema(SCHEMA.inputs | {"pairs": TensorSpec("int64", (2, "pairs"))}, {})
-    assert quick.quick_check(linked)(graph) is None
+    assert quick_check(linked)(graph | {"pairs": [[0], [2]]}) is not None
+    assert quick_check(linked)(graph | {"pairs": [[0], [3]]}) is None
     monkeypatch.setattr(quick, "_COMPILED", None)
-    assert quick.quick_check(SCHEMA)(graph) is None
+    assert quick_check(SCHEMA) is None
 
 
 @pytest.mark.parametrize("built", [True, False])
@@ -150,9 +156,10 @@ def test_merging_fills_an_array_only_if_the_parts_fit_it(first, second, shape, e
     parts, merged = [np.ones(first, np.int64), np.ones(second, np.int64)], np.zeros(shape, np.int64)
     try:
         wanted = np.concatenate(parts, axis=int(ends))
-        fits = wanted.shape == merged.shape and (merged.ndim == 2 or not ends)
+        fits = wanted.shape == merged.shape
     except ValueError:
         fits = False
     graphs = [{"a": part} for part in parts]
-    assert quick._COMPILED.merge(graphs, "a", merged, [0, 0] if ends else None) == fits
+    shifts = np.zeros((1, 2), np.int64) if ends else None
+    assert quick._COMPILED.merge(graphs, "a", merged, int(ends), shifts) == fits
     assert merged.all() or not fits
