@@ -1,19 +1,24 @@
-const form = document.getElementById("unlock");
+// Shows the API reference, and first asks for the API key if the server has one.
 
-async function show(key) {
-  const response = await fetch("docs.json", { headers: key ? { Authorization: `Bearer ${key}` } : {} });
-  form.hidden = response.ok;
+const keyForm = document.getElementById("unlock");
+
+async function showReference(key) {
+  const headers = key ? { Authorization: `Bearer ${key}` } : {};
+  const response = await fetch("docs.json", { headers });
+  keyForm.hidden = response.ok;
   if (!response.ok) return;
   const reference = SwaggerUIBundle({
     spec: await response.json(),
     dom_id: "#reference",
-    validatorUrl: null,
-    onComplete: () => key && reference.preauthorizeApiKey("key", key),
+    validatorUrl: null, // Otherwise Swagger UI sends the spec's address to its makers' validator.
+    onComplete: () => {
+      if (key) reference.preauthorizeApiKey("key", key);
+    },
   });
 }
 
-form.addEventListener("submit", (event) => {
+keyForm.addEventListener("submit", (event) => {
   event.preventDefault();
-  show(document.getElementById("key").value);
+  showReference(document.getElementById("key").value);
 });
-show();
+showReference();
