@@ -1,10 +1,6 @@
-"""Inputs that work: for warm-up, the OpenAPI page and the web page."""
+"""A made-up receipt, for the warm-up, the API's docs and the web page."""
 
-from typing import Any
-
-from ..graphs import Schema
-from ..graphs.schema import NODE_INDICES, STRUCTURE
-
+# The lines of the receipt. Each is its texts, with the x coordinate at which each starts.
 _LINES = [
     [("MAPLE LANTERN BAKERY SDN BHD", 60)],
     [("(1234567-X)", 170)],
@@ -20,27 +16,22 @@ _LINES = [
     [("CHANGE", 20), ("27.10", 410)],
     [("THANK YOU", 185)],
 ]
+_CHARACTER_WIDTH = 13
+_TEXT_HEIGHT = 22
+_LINE_SPACING = 32
+_TOP_MARGIN = 20
+
+
+def _corners(text: str, left: int, line_number: int) -> list[int]:
+    top = _TOP_MARGIN + _LINE_SPACING * line_number
+    return [left, top, left + _CHARACTER_WIDTH * len(text), top + _TEXT_HEIGHT]
+
+
 RECEIPT = {
     "id": "example",
     "boxes": [
-        {"text": text, "box": [left, 20 + 32 * row, left + 13 * len(text), 42 + 32 * row]}
-        for row, line in enumerate(_LINES)
+        {"text": text, "box": _corners(text, left, line_number)}
+        for line_number, line in enumerate(_LINES)
         for text, left in line
     ],
 }
-
-
-def example_graph(schema: Schema) -> dict[str, Any]:
-    """Two nodes with an edge each way."""
-    graph: dict[str, Any] = {"id": "example", "x": [[0], [0]], "edge_index": [[0, 1], [1, 0]]}
-    for name, spec in schema.inputs.items():
-        if name in NODE_INDICES:
-            graph[name] = [[0, 1], [1, 0]]
-        elif name not in STRUCTURE:
-            value: Any = 0.5 if spec.dtype.startswith("float") else 0
-            for axis in reversed(spec.shape):
-                value = [value] * (axis if isinstance(axis, int) else 2)
-            for column, allowed in spec.categories.items():
-                value[0][column] = allowed[0]  # Both rows are this one list.
-            graph[name] = value
-    return graph

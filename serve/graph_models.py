@@ -1,72 +1,109 @@
-"""One served graph model: checks a request's graphs, queues them, and shapes the answer."""
+"""One served graph model: checks a request's graphs, and queues the good ones to be run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..graphs import Graph, TooLargeError
+from ..base.errors import InputError, TooLargeError
+from ..graphs import Graph
 from ..graphs.schema import Arrays
 from ..runtime import Predictor, Result
-from ..runtime.predictor import rows_of
 from .batching import Batcher
+from .json_bodies import LargeArray, LargeObject
+from .large_graphs import load_large_graph
 from .settings import Limits
 
-Outcome = Result | ValueError
+Outcome = Result | InputError
 
 
 @dataclass(frozen=True, slots=True)
-class Checked:
+class CheckedGraph:
     """One graph of a request: its arrays, or what is wrong with it."""
 
     id: Any
-    arrays: Arrays | ValueError
+    arrays: Arrays | InputError
+
+
+@dataclass(frozen=True, slots=True)
+class _QueuedGraph:
+    arrays: Arrays
+    with_embeddings: bool
 
 
 class GraphModel:
     def __init__(self, name: str, predictor: Predictor, limits: Limits) -> None:
-        self.name, self.predictor, self._limits = name, predictor, limits
+        self.name = name
+        self.predictor = predictor
+        self._limits = limits
+        # The size of the body bounds the rows that it lists, but not those that it only counts.
+        self._max_request_rows = max(limits.body_mb * 2**20, limits.nodes + 2 * limits.edges)
         self._batcher = Batcher(name, self._run, predictor.batch_rows)
+        self._takes_graphs_key = any(
+            spec.key_path(key)[0] == "graphs" for key, spec in predictor.schema.inputs.items()
+        )
 
-    def check_all(self, records: Any) -> list[Checked]:
-        if not isinstance(records, list):
-            raise ValueError("graphs must be a list")
-        _check_limit(len(records), self._limits.graphs, "the request", "graphs")
+    def is_list_of_graphs(self, body: Any) -> bool:
+        """Return whether a parsed body is `{"graphs": [...]}`, as opposed to one graph."""
+        if not isinstance(body, dict) or "graphs" not in body:
+            return False
+        if not self._takes_graphs_key:
+            return True
+        # The module has an argument called graphs. In a list, each graph has that key too.
+        items = body["graphs"]
+        first = items[0] if isinstance(items, list | LargeArray) and items else None
+        return isinstance(first, dict) and "graphs" in first
+
+    def check_all(self, records: Any) -> list[CheckedGraph]:
+        if not isinstance(records, list | LargeArray):
+            raise InputError("graphs must be a list")
+        check_graph_count(len(records), self._limits)
         return [self.check(record) for record in records]
 
-    def check(self, record: Any) -> Checked:
-        name = None
+    def check(self, record: Any) -> CheckedGraph:
+        """Check one graph's parsed JSON, or its tensors, against the model and the limits."""
+        graph_id = None
         try:
             graph = Graph.from_record(record)
-            name = graph.id
-            _check_limit(_length(graph.x), self._limits.nodes, "the graph", "nodes")
-            for what, ends in (("edges", graph.edge_index), ("pairs", graph.pairs)):
-                sources: Any = ends[0] if _length(ends) else ()  # pyright: ignore
-                _check_limit(_length(sources), self._limits.edges, "the graph", what)
-            return Checked(name, self.predictor.check(graph))
-        except ValueError as error:
-            return Checked(name, error.with_traceback(None))
+            graph_id = graph.id
+            if isinstance(record, LargeObject):
+                load_large_graph(record, self.predictor.schema, self._limits)
+                graph = Graph.from_record(record)
+            arrays = self.predictor.check(graph, self._limits.nodes, self._limits.edges)
+        except InputError as error:
+            # A traceback would keep the graph's parsed JSON alive while the others run.
+            return CheckedGraph(graph_id, error.with_traceback(None))
+        return CheckedGraph(graph_id, arrays)
 
-    async def answer(self, graphs: Sequence[Checked], embeddings: bool) -> list[Outcome]:
-        self.predictor.interpreter.wanted(embeddings)
-        good = [graph.arrays for graph in graphs if not isinstance(graph.arrays, ValueError)]
-        items = [(arrays, embeddings) for arrays in good]
-        results = iter(await self._batcher.submit(items, sum(map(rows_of, good))) if good else ())
-        outcomes = [g.arrays if isinstance(g.arrays, ValueError) else next(results) for g in graphs]
-        for graph, outcome in zip(graphs, outcomes, strict=True):
+    async def answer(self, graphs: Sequence[CheckedGraph], with_embeddings: bool) -> list[Outcome]:
+        """Return each graph's result or error. A fault that is not the caller's is raised."""
+        self.predictor.decoder.wanted(with_embeddings)  # Raises if the model has no embeddings.
+        good = [graph.arrays for graph in graphs if not isinstance(graph.arrays, InputError)]
+        queued = [_QueuedGraph(arrays, with_embeddings) for arrays in good]
+        rows = sum(map(self.predictor.schema.rows, good))
+        if rows > self._max_request_rows:
+            raise TooLargeError(
+                f"the request's graphs have {rows:,} nodes and edges together, "
+                f"past the limit of {self._max_request_rows:,}"
+            )
+        results = iter(await self._batcher.submit(queued, rows) if queued else ())
+
+        outcomes: list[Outcome] = []
+        for graph in graphs:
+            outcome = graph.arrays if isinstance(graph.arrays, InputError) else next(results)
             if isinstance(outcome, Result):
                 outcome.id = graph.id
-                outcome.embeddings = outcome.embeddings if embeddings else None
+                if not with_embeddings:  # Another request of the batch may have asked for them.
+                    outcome.embeddings = None
+            outcomes.append(outcome)
         return outcomes
 
-    def _run(self, items: list[tuple[Arrays, bool]]) -> list[Outcome]:
-        return self.predictor.answer([arrays for arrays, _ in items], any(e for _, e in items))
+    def _run(self, batch: list[_QueuedGraph]) -> Sequence[Outcome]:
+        with_embeddings = any(graph.with_embeddings for graph in batch)
+        return self.predictor.answer([graph.arrays for graph in batch], with_embeddings)
 
 
-def _length(value: Any) -> int:
-    has_length = hasattr(value, "__len__") and getattr(value, "ndim", 1)
-    return len(value) if has_length and not isinstance(value, str | Mapping) else 0
-
-
-def _check_limit(count: int, limit: int, owner: str, what: str) -> None:
-    if count > limit:
-        raise TooLargeError(f"{owner} has {count:,} {what}, past the limit of {limit:,}")
+def check_graph_count(count: int, limits: Limits) -> None:
+    if count > limits.graphs:
+        raise TooLargeError(
+            f"the request has {count:,} graphs, past the limit of {limits.graphs:,}"
+        )

@@ -1,4 +1,4 @@
-"""Starts the server, after checking all that can stop it from starting."""
+"""Starts the server, after checking everything that could stop it from starting."""
 
 import ipaddress
 import logging
@@ -8,42 +8,71 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from .settings import API_KEY, SETTINGS, Settings, api_key
+import bentoml
+from bentoml._internal.configuration.containers import BentoMLContainer
+
+from ..base.errors import InputError, ModelError
+from ..runtime.session import Device
+from .catalogue import Catalogue
+from .settings import API_KEY_VARIABLE, SETTINGS_VARIABLE, Settings, api_key
+from .supervision import Supervisor
 
 log = logging.getLogger(__name__)
 
 
 def serve(settings: Settings, host: str, port: int) -> None:
     """Run until SIGTERM or Ctrl-C, and then finish the requests that were accepted."""
-    import bentoml
-    from bentoml._internal.configuration.containers import BentoMLContainer
+    address = _free_address(host, port)
+    has_key = bool(api_key())
+    with TemporaryDirectory(prefix="gnnserve-") as folder:
+        supervisor = Supervisor(os.getpid(), Path(folder))
+        copied = supervisor.copy_models(settings)
+        copied = replace(copied, device=_check_models(copied, settings))
+        supervisor.announce(copied)
+        os.environ[SETTINGS_VARIABLE] = copied.to_json()
 
-    from .catalogue import Catalogue
-
-    address, key = _free_address(host, port), api_key()
-    # A worker that cannot start is replaced for ever, so a bad model has to be found here.
-    device = Catalogue(settings).device
-    models = {name: Path(path).absolute() for name, path in settings.models.items()}
-    if not ipaddress.ip_address(address).is_loopback and not key:
-        log.warning("warning: anyone who can reach %s can use the models; set %s", host, API_KEY)
-    with TemporaryDirectory(prefix="gnnserve-") as home:
-        # Servers that shared a home would share, and clear, each other's metrics.
-        os.environ["BENTOML_HOME"] = home
-        BentoMLContainer.bentoml_home.set(home)
-        os.environ[SETTINGS] = replace(settings, models=models, device=device).to_json()
+        if not has_key and not ipaddress.ip_address(address).is_loopback:
+            message = "warning: anyone who can reach %s can use the models; set %s"
+            log.warning(message, host, API_KEY_VARIABLE)
         log.info("serving on http://%s:%d", f"[{address}]" if ":" in address else address, port)
-        target = f"{__package__}.worker:service"
-        os.dup2(2, 1)  # BentoML and its workers log to standard output, and messages go to error.
-        bentoml.serve(target, host=address, port=port, working_dir=home, blocking=True)
+        _run_bentoml(address, port, folder)
+
+        if reason := supervisor.failure():
+            raise ModelError(f"the server stopped because no worker could start: {reason}")
+
+
+def _check_models(copied: Settings, original: Settings) -> Device:
+    """Load the copies as a worker will, and return the device that they run on."""
+    try:
+        return Catalogue(copied).device
+    except (InputError, ModelError) as error:
+        message = str(error)
+        for name, copy in copied.models.items():
+            message = message.replace(str(copy), str(original.models[name]))
+        raise type(error)(message) from None
+
+
+def _run_bentoml(address: str, port: int, home: str) -> None:
+    # Servers that shared a BentoML home would share, and clear, each other's metrics.
+    os.environ["BENTOML_HOME"] = home
+    BentoMLContainer.bentoml_home.set(home)
+    # BentoML and its workers log to standard output, but our messages belong on standard error.
+    os.dup2(2, 1)
+    service = f"{__package__}.worker:service"
+    bentoml.serve(service, host=address, port=port, working_dir=home, blocking=True)
 
 
 def _free_address(host: str, port: int) -> str:
+    """Return the host's IP address, IPv4 if it has one, after checking that the port is free."""
     try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        family, *_, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        candidates = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        ipv4 = [candidate for candidate in candidates if candidate[0] == socket.AF_INET]
+        family, *_, address = (ipv4 or candidates)[0]
         with socket.socket(family) as probe:
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             probe.bind(address)
     except OSError as error:
-        raise ValueError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+        raise InputError(f"cannot listen on {host}:{port}: {error.strerror}") from None
+    except UnicodeError:
+        raise InputError(f"cannot listen on {host}:{port}: that is not a host name") from None
     return str(address[0])

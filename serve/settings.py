@@ -6,23 +6,36 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Self
 
+from ..base.errors import InputError
 from ..runtime.session import Device
 
-API_KEY = "GNNSERVE_API_KEY"
-SETTINGS = "GNNSERVE_SERVE_SETTINGS"  # How `gnnserve serve` tells its workers.
+API_KEY_VARIABLE = "GNNSERVE_API_KEY"
+SETTINGS_VARIABLE = "GNNSERVE_SERVE_SETTINGS"  # How `gnnserve serve` passes its settings on.
 
 
 def api_key() -> str:
-    """The key, or "" if there is none."""
-    key = os.environ.get(API_KEY)
-    if key is not None and not key.strip():  # Most likely a secret that failed to arrive.
-        raise ValueError(f"{API_KEY} is set but empty: give it a key, or unset it")
-    return (key or "").strip()
+    """Return the API key from the environment, or "" if none is set."""
+    key = os.environ.get(API_KEY_VARIABLE)
+    if key is None:
+        return ""
+    if not key.strip():  # Most likely a secret that failed to arrive.
+        raise InputError(f"{API_KEY_VARIABLE} is set but empty: give it a key, or unset it")
+    return key.strip()
 
 
 @dataclass(frozen=True)
 class Limits:
-    """Each applies to one worker."""
+    """The most that one worker accepts.
+
+    Attributes:
+        body_mb: The size of a request's body.
+        nodes: The nodes of one graph, of all types together.
+        edges: The edges of one graph, of all types together. Anything else that a graph counts,
+            such as pairs or triplets, may be as many again.
+        graphs: The graphs of one request.
+        depth: The levels to which JSON may nest.
+        queue: The requests that have been accepted and whose answers have not yet been sent.
+    """
 
     body_mb: int = 64
     nodes: int = 1_000_000
@@ -34,7 +47,13 @@ class Limits:
 
 @dataclass(frozen=True)
 class Settings:
-    """`models` maps a name to a file. A receipt model among them replaces the shipped one."""
+    """The models that a server runs, and how it runs them.
+
+    Attributes:
+        models: The file of each model, by name. A receipt model replaces the shipped one.
+        threads: How many threads each model has in each worker.
+        workers: How many processes answer requests.
+    """
 
     models: Mapping[str, str | os.PathLike[str]] = field(default_factory=dict)
     device: Device = "auto"
@@ -48,4 +67,5 @@ class Settings:
     @classmethod
     def from_json(cls, text: str) -> Self:
         record = json.loads(text)
-        return cls(**record | {"limits": Limits(**record["limits"])})
+        record["limits"] = Limits(**record["limits"])
+        return cls(**record)

@@ -3,6 +3,6 @@
 import os
 
 from .service import create_service
-from .settings import SETTINGS, Settings
+from .settings import SETTINGS_VARIABLE, Settings
 
-service = create_service(Settings.from_json(os.environ[SETTINGS]))
+service = create_service(Settings.from_json(os.environ[SETTINGS_VARIABLE]))

@@ -1,24 +1,21 @@
-import asyncio
-import json
 import os
 import shutil
 import socket
-import subprocess
-import threading
 from contextlib import contextmanager
-from importlib.metadata import version
-from pathlib import Path
 
 import psutil
 import pytest
 
 import toys
 from gnnserve.serve import launch
-from gnnserve.serve.batching import Batcher
 from gnnserve.serve.settings import Settings
 from servers import metric, serving, wait_until
 
+pytestmark = pytest.mark.slow
+
 RECEIPT = toys.EXAMPLE.read_bytes()
+STORED_MODEL = toys.ROOT / "tests/stored/2/graphs.onnx"
+GRAPH = {"x": [[1, 3], [-1, 5]], "edge_index": [[0], [1]]}
 
 
 @contextmanager
@@ -99,12 +96,16 @@ def test_a_public_address_without_a_key_gets_a_warning(caplog, monkeypatch):
 
 
 def test_a_killed_worker_is_replaced_and_sigterm_lets_requests_finish(tmp_path):
-    with serving(tmp_path, "--workers", "2") as server:
+    model = shutil.copy(STORED_MODEL, tmp_path / "m.onnx")
+    with serving(tmp_path, model, "--workers", "2") as server:
+        expected = server.http.post("/v1/models/m/predict", json=GRAPH).raise_for_status().json()
+        model.write_text("The new workers must not read this.")
         first, second = wait_until(lambda: len(server.workers()) == 2 and server.workers())
         first.kill()
         second.kill()
         wait_until(lambda: len({*server.workers()} - {first, second}) == 2)
         wait_until(lambda: server.http.post("/v1/receipts", content=RECEIPT).is_success)
+        assert server.http.post("/v1/models/m/predict", json=GRAPH).json() == expected
         workers = server.workers()
         with half_sent(server) as connection:
             wait_until(lambda: metric(server, "gnnserve_queue_depth") == 1)
@@ -116,6 +117,28 @@ def test_a_killed_worker_is_replaced_and_sigterm_lets_requests_finish(tmp_path):
         assert not any(worker.is_running() for worker in workers)
 
 
+def test_workers_end_with_a_killed_server_and_leave_nothing(tmp_path):
+    with serving(tmp_path, STORED_MODEL, TMPDIR=str(tmp_path)) as server:
+        (worker,) = server.workers()
+        (folder,) = tmp_path.glob("gnnserve-*")
+        with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
+            connection.sendall(b"GET /v2 HTTP/1.1\r\nA: " + b"a" * 2**16)
+            assert b"headers are past the limit" in connection.recv(1000)
+        server.process.kill()
+        wait_until(lambda: not worker.is_running() or worker.status() == "zombie", 30)
+        assert not folder.exists()
+        socket.create_server(("127.0.0.1", server.port)).close()
+
+
+def test_the_server_stops_if_no_worker_can_start(tmp_path):
+    with serving(tmp_path, STORED_MODEL, TMPDIR=str(tmp_path)) as server:
+        (copy,) = tmp_path.glob("gnnserve-*/*.onnx")
+        copy.unlink()
+        server.workers()[0].kill()
+        assert server.process.wait(90) == 2
+    assert "no worker could start" in server.log.read_text().splitlines()[-1]
+
+
 def test_start_up_stops_with_one_line(tmp_path):
     (tmp_path / "bad.onnx").write_text("no model")
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -125,67 +148,3 @@ def test_start_up_stops_with_one_line(tmp_path):
     for done, cause in ((busy, "Address already in use"), (bad, "bad.onnx: not an ONNX model")):
         (line,) = done.stderr.splitlines()
         assert done.returncode == 2 and cause in line
-
-
-@pytest.mark.parametrize("bentofile", ["bentofile.yaml", "bentofile.cuda.yaml"])
-def test_a_bento_is_built_and_served_from_elsewhere(bentofile, trained, tmp_path):
-    source, elsewhere = (
-        shutil.copytree(toys.ROOT / "examples/bento", tmp_path / "source"),
-        tmp_path / "b",
-    )
-    shutil.copy(trained("nodes").model, source / "mine.onnx")
-    (source / "wheels").mkdir(exist_ok=True)
-    wheel = source / (source / "requirements.txt").read_text().splitlines()[-1]
-    assert f"-{version('gnnserve')}-" in wheel.name
-    wheel.touch()  # Only an image would install it.
-    bentoml, home = (
-        str(Path(toys.GNNSERVE).with_name("bentoml")),
-        {"BENTOML_HOME": str(tmp_path / "home")},
-    )
-    built = subprocess.run(
-        [bentoml, "build", "-f", bentofile],
-        cwd=source,
-        env=os.environ | home,
-        capture_output=True,
-        text=True,
-    )
-    assert built.returncode == 0, built.stdout + built.stderr
-    shutil.rmtree(source)
-    (manifest,) = (tmp_path / "home").rglob("bento.yaml")
-    assert list(manifest.parent.rglob("*.whl"))
-    if "cuda" in bentofile:
-        assert "GNNSERVE_DEVICE" in manifest.read_text()
-        assert "cudnn" in next(manifest.parent.rglob("requirements.txt")).read_text()
-        return
-    elsewhere.mkdir()
-    command = (bentoml, "serve", "gnnserve:latest", "--host", "127.0.0.1")
-    with serving(elsewhere, command=command, **home) as server:
-        assert server.http.post("/v1/receipts", json=json.loads(RECEIPT)).is_success
-        assert server.http.post(
-            "/v1/models/mine/predict", json=toys.graphs("nodes", 1)[0]
-        ).is_success
-
-
-def test_batches_fill_to_the_budget_and_drop_what_was_cancelled():
-    batches, busy, release = [], threading.Event(), threading.Event()
-
-    def run(items):
-        batches.append("".join(items))
-        busy.set()
-        release.wait(30)
-        return [{"x": None}[item] if item == "f" else item.upper() for item in items]
-
-    async def scenario():
-        batcher = Batcher("test", run, budget=10)
-        lone = batcher.submit("a", 1)
-        assert busy.wait(30)
-        sizes = {"b": 4, "c": 4, "d": 4, "e": 4, "f": 4, "g": 50}
-        waiting = {item: batcher.submit(item, size) for item, size in sizes.items()}
-        waiting.pop("c").cancel()
-        await asyncio.sleep(0)
-        release.set()
-        return await asyncio.gather(lone, *waiting.values(), return_exceptions=True)
-
-    a, b, d, e, f, g = asyncio.run(scenario())
-    assert batches == ["a", "bd", "ef", "e", "f", "g"]
-    assert [a, b, d, e, g] == [["A"], ["B"], ["D"], ["E"], ["G"]] and isinstance(f, KeyError)

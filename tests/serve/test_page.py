@@ -9,6 +9,8 @@ import paper
 import toys
 from servers import serving
 
+pytestmark = pytest.mark.slow
+
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 
 

@@ -16,6 +16,8 @@ from gnnserve.base.json_text import to_json
 from gnnserve.runtime import Predictor
 from servers import metric, serving
 
+pytestmark = pytest.mark.slow
+
 GOOD = {"x": [[1, 3], [-1, 5]], "edge_index": [[0, 1], [1, 0]], "edge_attr": [[0.5], [0.25]]}
 BAD = [
     ({"edge_index": [[0, -1], [1, 0]]}, "edge_index[0][1] is -1, but the graph has 2 nodes"),
@@ -27,6 +29,7 @@ BAD = [
     ({"x": [[1, 3], [1e39, 3]]}, "x[1][0] is 1e+39, not a finite float32"),
     ({"x": [[1, 3], [1, 4]]}, "x[1][1] is 4, not one of the 3 categories"),
     ({"x": "http://127.0.0.1:9/x.json"}, "not a number"),
+    ({"batch": [0, 1]}, "more than one graph"),
     ({"x": []}, "at least one node"),
     ({"edge_index": None}, "edge_index is missing"),
     ({"x": [[3e38, 3], [-3e38, 5]]}, "overflows"),
@@ -199,6 +202,13 @@ def test_tritonclient(server, binary):
         assert answer.as_numpy("prediction").astype(str).tolist() == expected["prediction"]
         dense.assert_close(answer.as_numpy("scores"), expected["scores"])
         assert client.infer("values", inputs).as_numpy("values").shape == (1, 1)
+        top_class = triton.InferRequestedOutput("scores", binary, class_count=1)
+        with pytest.raises(InferenceServerException, match="class_count"):
+            client.infer("nodes", inputs, outputs=[top_class])
+        config = client.get_model_config("nodes")
+        assert config["max_batch_size"] == 0
+        assert config["input"][0] == {"name": "x", "data_type": "TYPE_FP32", "dims": [-1, 2]}
+        assert server.http.get("/v2/").json() == client.get_server_metadata()
         inputs[1].set_data_from_numpy(np.array([[0, 1], [1, 2]]), binary)
         with pytest.raises(InferenceServerException, match=r"edge_index\[1\]\[1\] is 2"):
             client.infer("nodes", inputs)

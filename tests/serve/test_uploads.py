@@ -11,6 +11,8 @@ import paper
 import toys
 from servers import metric, serving, wait_until
 
+pytestmark = pytest.mark.slow
+
 PHOTO = paper.saved(paper.picture(), "PNG")
 
 
