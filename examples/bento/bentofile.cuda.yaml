@@ -1,5 +1,7 @@
 service: "service:service"
 include: ["service.py", "*.onnx", "wheels/"]
+args:
+  device: cuda
 envs:
   - name: GNNSERVE_DEVICE
     value: cuda
