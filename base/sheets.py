@@ -1,144 +1,148 @@
 """One CSV or Parquet table, as a warehouse or a spreadsheet exports it, in Arrow batches."""
 
-import csv
-import gzip
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute
-import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from .csv_files import CsvFile, RowBatch, pc
 from .errors import InputError
+from .number_text import parse_numbers, shows_decimal_points
+from .parquet_files import open_parquet, read_batches
 
-pc: Any = pyarrow.compute  # Its functions are made at import, where a type checker cannot see.
+__all__ = ["TABLE_SUFFIXES", "RowBatch", "Sheet", "pc"]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
-_BATCH_CELLS = 2**18
-_TITLE_LINES = 20
-_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-_SPACE = "[ \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}]"
-_GROUPED = r"^[-+]?[1-9]\d{0,2}(%s\d{3})+%s$"
+_PARQUET_BATCH_CELLS = 2**18
+_MIN_PARQUET_BATCH_ROWS = 256  # Each column of each batch has a fixed cost.
 
 
 class Sheet:
-    """`names` are in lower case. A row's line is its line in a CSV file, or its row in Parquet."""
+    """A table that has the `required` columns.
+
+    Attributes:
+        names: The columns' names, in lower case.
+        number_columns: The columns that will be read as numbers. Together they decide whether
+            1.234 is a decimal.
+    """
 
     def __init__(self, path: Path, required: Sequence[str]) -> None:
-        self.path, self._is_parquet = path, path.name.lower().endswith(".parquet")
-        self._separator, self._header_line, self._decimal_commas = ",", 0, False
-        self._decimal_points = False
-        if self._is_parquet:
-            try:
-                self._types = pq.read_schema(path)
-            except pa.ArrowException as error:
-                raise InputError(f"{path}: {error}") from None
-            self.names = [name.strip().casefold() for name in self._types.names]
+        self.path = path
+        self.number_columns: list[str] = []
+        self._csv: CsvFile | None = None
+        self._has_decimal_points: bool | None = None
+        if path.name.lower().endswith(".parquet"):
+            with self._naming_the_file(), open_parquet(path) as file:
+                schema = file.schema_arrow
+            self.names = [name.strip().casefold() for name in schema.names]
+            self._types = dict(zip(self.names, schema.types, strict=True))
         else:
-            self.names = self._find_header(required)
-        if missing := [name for name in required if name not in self.names]:
+            self._csv = CsvFile(path, required)
+            self.names = self._csv.names
+            self._types = dict.fromkeys(self.names, pa.string())
+        if missing := [name for name in required if name not in self._types]:
             raise InputError(f"{path}: found no header with the column {' and '.join(missing)}")
-        if repeated := [n for at, n in enumerate(self.names) if n and n in self.names[:at]]:
-            raise InputError(f"{path}: two columns are named {repeated[0]}")
+        for name, count in Counter(self.names).items():
+            if name and count > 1:
+                raise InputError(f"{path}: two columns are named {name}")
 
-    def key_type(self, name: str) -> pa.DataType:
-        """Ids are text, so that 007 stays 007, unless Parquet says that they are integers."""
-        whole = self._is_parquet and pa.types.is_integer(self._types[self.names.index(name)].type)
-        return pa.int64() if whole else pa.string()
+    def __contains__(self, name: str) -> bool:
+        return name in self._types
 
-    def batches(self) -> Iterator[tuple[NDArray[np.int64], dict[str, Any], dict[int, str]]]:
-        """Each batch's lines, its columns by name, and what is wrong with any row's shape."""
-        size = max(_BATCH_CELLS // len(self.names), 1)
-        if not self._is_parquet:
-            yield from self._csv_batches(size)
+    def batches(self) -> Iterator[RowBatch]:
+        """Yield the rows in batches. The cells of a CSV file are text."""
+        if self._csv is not None:
+            yield from self._csv.batches()
             return
-        done = 0
-        for batch in pq.ParquetFile(self.path).iter_batches(size):
-            lines = np.arange(done, done + len(batch)) + 1
-            yield lines, dict(zip(self.names, batch.columns, strict=True)), {}
-            done += len(batch)
+        batch_rows = max(_PARQUET_BATCH_CELLS // len(self.names), _MIN_PARQUET_BATCH_ROWS)
+        first_row = 1
+        with self._naming_the_file(), open_parquet(self.path) as file:
+            for batch in read_batches(file, batch_rows):
+                lines = first_row + np.arange(len(batch))
+                yield RowBatch(lines, dict(zip(self.names, batch.columns, strict=True)), {})
+                first_row += len(batch)
 
-    def numbers(self, column: Any) -> NDArray[np.float64]:
-        """A column's values, with NaN for each cell that is not plainly one number."""
-        kind = column.type
-        if not (pa.types.is_primitive(kind) or pa.types.is_decimal(kind)):
-            column = self._as_plain_decimals(column.cast(pa.string()))
-        return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    def id_type(self, name: str) -> pa.DataType:
+        """Return the type of a column of ids: text, so that 007 stays 007, or Parquet's integer."""
+        stored = self._types[name]
+        if stored == pa.uint64():
+            return stored
+        return pa.int64() if pa.types.is_integer(stored) else pa.string()
 
-    def _as_plain_decimals(self, text: Any) -> Any:
-        def where(pattern: str, changed: Any) -> Any:
-            return pc.if_else(pc.match_substring_regex(text, pattern), changed, text)
+    def ids(self, batch: RowBatch, name: str) -> Any:
+        """Return a column as its `id_type`. An id that is missing or rounded is a row's fault."""
+        column = batch.columns[name]
+        if pa.types.is_floating(column.type):  # pandas makes floats of integers in a merge.
+            column = _float_ids_as_text(column, name, batch.faults)
+        elif pa.types.is_decimal(column.type):
+            column = pc.replace_substring_regex(column.cast(pa.string()), r"\.0+$", "")
+        column = self._cast(column, name, self.id_type(name), "ids")
+        is_empty = column.is_null()
+        if column.type == pa.string():
+            is_empty = pc.or_kleene(is_empty, pc.equal(column, ""))
+        for row in pc.indices_nonzero(is_empty).to_pylist():
+            batch.faults.setdefault(row, f"{name} is empty")
+        return column
 
-        if pc.any(pc.match_substring_regex(text, _SPACE)).as_py():
-            bare = pc.replace_substring_regex(text, _SPACE, "")
-            text = where(_GROUPED % (_SPACE, r"([.,]\d+)?"), bare)
-        has_commas = pc.any(pc.match_substring(text, ",")).as_py()
-        self._decimal_commas |= bool(has_commas) and self._separator == ";"
-        if self._separator == ";":
-            # Where semicolons are usual, 1.234 may mean 1234, unless other cells show otherwise.
-            plain = where(_GROUPED % (r"\.", "(,\\d+)?"), None)
-            self._decimal_points |= bool(pc.any(pc.match_substring(plain, ".")).as_py())
-            if self._decimal_commas or not self._decimal_points:
-                text = where(_GROUPED % (r"\.", ""), None)
-        elif has_commas:  # And between commas, 1,234 may mean either.
-            text = where(_GROUPED % (",", ""), None)
-        if has_commas:
-            text = where(_GROUPED % (r"\.", r",\d+"), pc.replace_substring(text, ".", ""))
-            text = where(_GROUPED % (",", r"\.\d+"), pc.replace_substring(text, ",", ""))
-            text = pc.replace_substring(text, ",", ".")
+    def text(self, batch: RowBatch, name: str) -> Any:
+        """Return a column as text."""
+        return self._cast(batch.columns[name], name, pa.string(), "text or single numbers")
+
+    def numbers(self, batch: RowBatch, names: Sequence[str]) -> NDArray[np.float64]:
+        """Return columns as [rows, columns], with NaN where a cell is not plainly one number."""
+        if self._csv is not None:  # All at once, since a table may have thousands of columns.
+            text = pa.concat_arrays([batch.columns[name] for name in names])
+            values = self._parse(text, self._csv.separator).to_numpy(zero_copy_only=False)
+            return values.reshape(len(names), -1).T
+        columns = []
+        for name in names:
+            column = batch.columns[name]
+            if not (pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type)):
+                column = self._parse(self._cast(column, name, pa.string(), "numbers"), ",")
+            column = self._cast(column, name, pa.float64(), "numbers")
+            columns.append(column.to_numpy(zero_copy_only=False))
+        return np.stack(columns, axis=1)
+
+    def _parse(self, text: Any, separator: str) -> Any:
+        return parse_numbers(text, separator, self._shows_decimal_points)
+
+    def _shows_decimal_points(self) -> bool:
+        """Read the whole file once more, so that the order of rows and columns decides nothing."""
+        if self._has_decimal_points is None:
+            self._has_decimal_points = shows_decimal_points(
+                pa.concat_arrays([batch.columns[name] for name in self.number_columns])
+                for batch in self.batches()
+            )
+        return self._has_decimal_points
+
+    def _cast(self, column: Any, name: str, target: pa.DataType, expected: str) -> Any:
         try:
-            return text.cast(pa.float64())
-        except pa.ArrowInvalid:
-            text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
-            text = where("(?i)^true$", "1")
-            text = where("(?i)^false$", "0")
-            return pc.if_else(pc.match_substring_regex(text, _NUMBER), text, None)
+            return column.cast(target, safe=target != pa.float64())
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            raise InputError(f"{self.path}: {name} holds {column.type}, not {expected}") from None
 
-    def _open(self) -> IO[str]:
-        opener: Any = gzip.open if self.path.name.lower().endswith(".gz") else open
-        return opener(self.path, "rt", encoding="utf-8-sig", newline="")
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from None
 
-    def _rows(self, separator: str) -> Iterator[tuple[int, list[str]]]:
-        with self._open() as file:
-            reader = csv.reader(file, delimiter=separator, skipinitialspace=True)
-            try:
-                for row in reader:
-                    yield reader.line_num, row
-            except UnicodeDecodeError:
-                raise InputError(f"{self.path}: not UTF-8 text; save it as CSV UTF-8") from None
-            except (csv.Error, EOFError) as error:
-                raise InputError(f"{self.path}:{reader.line_num}: {error}") from None
 
-    def _find_header(self, required: Sequence[str]) -> list[str]:
-        """The first row that names the required columns, whatever titles stand above it."""
-        found = []
-        for separator in ",;\t|":
-            for line, row in islice(self._rows(separator), _TITLE_LINES):
-                if set(required) <= set(names := [cell.strip().casefold() for cell in row]):
-                    found.append((line, separator, names))
-        if not found:
-            return []
-        self._header_line, self._separator, names = min(found, key=lambda header: header[0])
-        return names
-
-    def _csv_batches(self, size: int) -> Iterator[tuple[NDArray, dict[str, Any], dict[int, str]]]:
-        width = len(self.names)
-        rows = (
-            (line, row)
-            for line, row in self._rows(self._separator)
-            if line > self._header_line and "".join(row).strip()
+def _float_ids_as_text(column: Any, name: str, faults: dict[int, str]) -> Any:
+    """Return 12345678901.0 as "12345678901", and NaN as a null."""
+    values = column.to_numpy(zero_copy_only=False)
+    is_exact = np.abs(values) < 2.0 ** (np.finfo(values.dtype).nmant + 1)
+    for row in np.flatnonzero(~is_exact & ~np.isnan(values)).tolist():
+        faults.setdefault(
+            row, f"{name} is {values[row]}, a float too large to be exact: store ids as integers"
         )
-        while batch := list(islice(rows, size)):
-            faults = {}
-            for at, (_, row) in enumerate(batch):
-                if len(row) != width:
-                    if "".join(row[width:]).strip():
-                        faults[at] = f"the row has {len(row)} cells, but the header has {width}"
-                    row[:] = [*row, *[""] * width][:width]
-            lines, cells = zip(*batch, strict=True)
-            columns = (pc.utf8_trim_whitespace(pa.array(c)) for c in zip(*cells, strict=True))
-            yield np.array(lines), dict(zip(self.names, columns, strict=True)), faults
+    is_integer = is_exact & (values == np.round(values))
+    integers = pa.array(np.where(is_integer, values, 0).astype(np.int64)).cast(pa.string())
+    others = pa.array(values, mask=np.isnan(values)).cast(pa.string())
+    return pc.if_else(is_integer, integers, others)

@@ -1,4 +1,4 @@
-"""Graphs from the files that people have. A fault in a file becomes a record, and never an end."""
+"""Reads graphs from files. A fault in a file becomes a record with an error; reading goes on."""
 
 from ...base.paths import STDIN, display_name, expand
 from .files import GRAPH_SUFFIXES, GraphFiles, Piece

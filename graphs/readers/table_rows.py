@@ -1,97 +1,152 @@
-"""Gives each column of a node, edge or pair table its role, and checks every cell."""
+"""Reads the rows of a node, edge or pair table, and checks every cell."""
 
+import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from ...base.errors import InputError
-from ...base.sheets import Sheet, pc
-from ..graph import MASKS
-from ..schema import Schema
+from ...base.json_text import parse_json
+from ...base.number_text import reads_two_ways
+from ...base.paths import display_name
+from ...base.sheets import RowBatch, Sheet, pc
+from .table_columns import LABEL, ArrayColumns
 
 _TWO_WAYS = "which reads two ways: drop a thousands mark, or end a fraction with another 0"
-_EDGE_EXTRAS = ("edge_weight", "edge_type")
+_MISSING = ("", "na", "n/a", "nan", "null")
+_DECIMAL_COMMA = re.compile(r"^(-?\d+),(\d+)$")
+_MAX_EXACT_FLOAT = 2**53
 
 
 class TableRows:
-    """Rows with the columns line, graph, fault, the `keys`, and a list for each of `arrays`.
+    """A table's rows as Arrow batches.
 
-    `features` names the graph's array that the feature columns make up. With a `schema`, they are
-    the ones that the model was trained on; without, all of them are read, and the labels too.
+    Their columns are `line`, `fault`, `graph`, `label`, the ids and a list of numbers for each
+    array. The last two have numbered names, so that no user's text reaches a query.
     """
 
     def __init__(
-        self, path: Path, keys: Sequence[str], features: str | None, schema: Schema | None
+        self, sheet: Sheet, keys: Sequence[str], arrays: Sequence[ArrayColumns], labels: bool
     ) -> None:
-        self.sheet, self.keys = Sheet(path, keys), keys
-        names = self.sheet.names
-        reserved = {"", "graph", "id", "y", *keys, *MASKS, *_EDGE_EXTRAS}
-        others = [name for name in names if name not in reserved and not name.startswith("__")]
-        self.labelled = "y" in names
-        self.arrays = {name: [name] for name in (*MASKS, *_EDGE_EXTRAS) if name in names}
-        if schema is None:
-            if not self.labelled and (meant := {"label", "class"}.intersection(others)):
-                raise InputError(f"{path}: {min(meant)} would be read as a feature; labels go in y")
-            self.arrays |= {features: others} if features and others else {}
-            return
-        if "weight" in others and "edge_weight" in schema.inputs.keys() - self.arrays.keys():
-            self.arrays["edge_weight"] = [others.pop(others.index("weight"))]
-        if features in schema.inputs:
-            spec = schema.inputs[str(features)]
-            wanted = [name.casefold() for name in spec.columns or others]
-            if missing := [name for name in wanted if name not in names]:
-                raise InputError(f"{path}: the model needs the column {', '.join(missing)}")
-            if len(wanted) != (width := spec.shape[1] if len(spec.shape) > 1 else 1):
-                raise InputError(
-                    f"{path}: the model takes {width} feature columns, but the table has "
-                    f"{len(wanted)}: {', '.join(wanted) or 'none'}"
-                )
-            self.arrays[str(features)] = wanted
+        self.sheet, self.arrays = sheet, arrays
+        self.has_labels = labels and LABEL in sheet
+        self._has_text_labels = False
+        id_columns = [*keys, *(name for a in arrays if a.holds_ids for name in a.columns)]
+        self._id_fields = {name: f"ids_{at}" for at, name in enumerate(dict.fromkeys(id_columns))}
+        self._number_arrays = {f"numbers_{at}": a for at, a in enumerate(arrays) if not a.holds_ids}
+        self._number_fields = {array.name: field for field, array in self._number_arrays.items()}
+        sheet.number_columns = [name for a in self._number_arrays.values() for name in a.columns]
 
-    @property
-    def schema(self) -> pa.Schema:
-        keys = {key: self.sheet.key_type(key) for key in self._all_keys()}
-        arrays = dict.fromkeys(self.arrays, pa.list_(pa.float64()))
-        plain = {"line": pa.int64(), "fault": pa.string(), "y": pa.string(), "graph": pa.string()}
-        return pa.schema(plain | keys | arrays)
+        types = {"line": pa.int64(), "fault": pa.string(), "label": pa.string()}
+        types["graph"] = sheet.id_type("graph") if "graph" in sheet else pa.string()
+        for name, field in self._id_fields.items():
+            types[field] = sheet.id_type(name)
+        for field, array in self._number_arrays.items():
+            types[field] = pa.list_(pa.int64() if array.integers else pa.float64())
+        self.schema = pa.schema(types)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        for lines, cells, faults in self.sheet.batches():
-            nothing = pa.nulls(len(lines), pa.string())
-            columns: dict[str, Any] = {"line": lines, "graph": nothing, "fault": nothing}
-            columns["y"] = cells["y"].cast(pa.string()) if self.labelled else nothing
-            for key in self._all_keys():
-                columns[key] = cells[key].cast(self.sheet.key_type(key))
-                empty = pc.fill_null(pc.equal(cells[key].cast(pa.string()), ""), True)
-                for at in pc.indices_nonzero(empty).to_pylist():
-                    faults.setdefault(at, f"{key} is empty")
-            for array, names in self.arrays.items():
-                values = np.stack([self._numbers(name, cells[name], faults) for name in names], 1)
-                starts = np.arange(len(lines) + 1, dtype=np.int32) * len(names)
-                columns[array] = pa.ListArray.from_arrays(starts, values.ravel())
-            if faults:
-                columns["fault"] = pa.array(map(faults.get, range(len(lines))), pa.string())
+        """Yield all rows. One with a bad cell has the cause in `fault`."""
+        for batch in self.sheet.batches():
+            count = len(batch.lines)
+            nulls = pa.nulls(count, pa.string())
+            columns = {"line": batch.lines, "fault": nulls, "label": nulls, "graph": nulls}
+            for name, field in self._id_fields.items():
+                columns[field] = self.sheet.ids(batch, name)
+            if "graph" in self.sheet:
+                columns["graph"] = self.sheet.ids(batch, "graph")
+            for field, array in self._number_arrays.items():
+                offsets = np.arange(count + 1, dtype=np.int32) * len(array.columns)
+                values = self._read_numbers(batch, array).ravel()
+                columns[field] = pa.ListArray.from_arrays(offsets, values)
+            if self.has_labels:
+                columns["label"] = self.sheet.text(batch, LABEL)
+                self._has_text_labels = self._has_text_labels or _has_text(columns["label"])
+            if batch.faults:
+                columns["fault"] = pa.array(map(batch.faults.get, range(count)), pa.string())
             yield pa.RecordBatch.from_pydict(columns, self.schema)
 
-    def _all_keys(self) -> list[str]:
-        return [*self.keys, *({"graph"} & {*self.sheet.names})]
+    def place(self, rows: pa.Table, row: int) -> str:
+        """Return the file and the line of one of `rows`."""
+        return f"{display_name(self.sheet.path)}:{rows['line'][row].as_py()}"
 
-    def _numbers(self, name: str, column: Any, faults: dict[int, str]) -> np.ndarray:
-        try:
-            values = self.sheet.numbers(column)
-        except pa.ArrowException:
-            raise InputError(
-                f"{self.sheet.path}: {name} holds {column.type}, not numbers"
-            ) from None
-        for at in np.flatnonzero(~np.isfinite(values)).tolist():
-            cell = column[at].as_py()
-            unclear = isinstance(cell, str) and cell.strip("+-.,0123456789") == "" and len(cell) > 4
-            cause = _TWO_WAYS if unclear else "not a number"
-            empty = cell in (None, "")
-            faults.setdefault(
-                at, f"{name} is empty" if empty else f"{name} is {cell!r:.40}, {cause}"
-            )
-        return values
+    def ids(self, rows: pa.Table, column: str) -> Any:
+        """Return a column of ids from `rows`, which came from `batches`."""
+        return rows[self._id_fields[column]]
+
+    def numbers(self, rows: pa.Table, array: ArrayColumns) -> NDArray:
+        """Return an array's [rows, columns] from `rows`, which came from `batches`."""
+        values = pc.list_flatten(rows[self._number_fields[array.name]]).to_numpy()
+        return values.reshape(len(rows), len(array.columns))
+
+    def labels(self, rows: pa.Table) -> list[Any]:
+        """Return the labels of `rows`, once all batches have been read.
+
+        If any label in the table is a name, such as 2b or 01, all of them are text.
+        """
+        cells = [None if _is_missing(cell) else cell for cell in rows["label"].to_pylist()]
+        return cells if self._has_text_labels else [cell and _parse_label(cell) for cell in cells]
+
+    def _read_numbers(self, batch: RowBatch, array: ArrayColumns) -> NDArray:
+        values = self.sheet.numbers(batch, array.columns)
+        for row, name, cell in _cells_where(~np.isfinite(values), batch, array):
+            if not (array.allow_nan and _is_missing(cell)):
+                batch.faults.setdefault(row, _describe_bad_number(name, cell))
+        return _to_integers(values, batch, array) if array.integers else values
+
+
+def _cells_where(
+    is_chosen: NDArray[np.bool_], batch: RowBatch, array: ArrayColumns
+) -> Iterator[tuple[int, str, Any]]:
+    """Yield the row, the column's name and the value of each chosen cell, column by column."""
+    for column in np.flatnonzero(is_chosen.any(axis=0)).tolist():
+        name = array.columns[column]
+        rows = np.flatnonzero(is_chosen[:, column])
+        cells = batch.columns[name].take(rows).to_pylist()
+        for row, cell in zip(rows.tolist(), cells, strict=True):
+            yield row, name, cell
+
+
+def _to_integers(values: NDArray, batch: RowBatch, array: ArrayColumns) -> NDArray[np.int64]:
+    """Return `values` as int64. Those that a float has rounded are read again from their cells."""
+    is_exact = (np.abs(values) < _MAX_EXACT_FLOAT) & (values == np.round(values))
+    integers = np.where(is_exact, values, 0).astype(np.int64)
+    for row, name, cell in _cells_where(~is_exact & np.isfinite(values), batch, array):
+        with suppress(InvalidOperation, TypeError):
+            exact = Decimal(cell)
+            if exact == exact.to_integral_value() and -(2**63) <= exact < 2**63:
+                integers[row, array.columns.index(name)] = int(exact)
+                continue
+        batch.faults.setdefault(row, f"{name} is {cell!r:.40}, not an integer of 64 bits")
+    return integers
+
+
+def _describe_bad_number(name: str, cell: Any) -> str:
+    if cell is None or cell == "":
+        return f"{name} is empty"
+    is_ambiguous = isinstance(cell, str) and reads_two_ways(cell)
+    return f"{name} is {cell!r:.40}, {_TWO_WAYS if is_ambiguous else 'not a number'}"
+
+
+def _is_missing(cell: Any) -> bool:
+    return cell is None or str(cell).lower() in _MISSING
+
+
+def _parse_label(cell: str) -> Any:
+    """Return the number, or the list such as [0, 1], that a cell spells."""
+    return parse_json(_DECIMAL_COMMA.sub(r"\1.\2", cell).encode())
+
+
+def _has_text(labels: Any) -> bool:
+    try:
+        for cell in pc.unique(labels).to_pylist():
+            if not _is_missing(cell):
+                _parse_label(cell)
+    except InputError:
+        return True
+    return False

@@ -1,165 +1,182 @@
-"""Graphs from a table of nodes and a table of edges, in which rows may come in any order.
+"""Reads graphs from a table of nodes and a table of edges, whose rows may come in any order."""
 
-DuckDB groups the rows by graph, on disk if need be, so only one graph is in memory at a time.
-"""
-
-import re
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-import duckdb
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from ...base.errors import InputError, ModelError
-from ...base.json_text import parse_json
-from ...base.paths import display_name
-from ...base.sheets import pc
+from ...base.errors import InputError
+from ...base.sheets import Sheet, pc
 from ..graph import Graph
 from ..records import Record
-from ..schema import Schema
+from ..schema import NODES, Role, Schema
+from .table_columns import KEY_COLUMNS, LABEL, ArrayColumns, columns_for_model, columns_for_training
+from .table_groups import GraphRows, group_by_graph
+from .table_layout import EDGE_TABLE, NODE_TABLE, PAIR_TABLE, TableInputs, plan_tables
 from .table_rows import TableRows
 
-_DATABASE = {
-    "memory_limit": "512MB",
-    "threads": 1,
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-}
-_NO_LABEL = ("", "na", "n/a", "nan", "null")
-_DECIMAL_COMMA = re.compile(r"^(-?\d+),(\d+)$")
-_FETCH_ROWS = 2**14
+
+class _RowError(Exception):
+    """A row that fails its graph."""
+
+    def __init__(self, table: str, row: int, cause: str) -> None:
+        super().__init__(cause)
+        self.table, self.row = table, row
 
 
 class Tables:
-    """Graphs come in the order of their first node. `part=(k, n)` keeps the kth of n shares."""
+    """The records of the graphs in tables, in the order of their first nodes.
+
+    Args:
+        schema: The model's, which says what to read. Without it, all other columns are features.
+        part: `(k, n)` keeps the kth of n shares of the graphs.
+        labels: Whether to read `y` and the masks.
+
+    Attributes:
+        node_axis: The name that the model has for its nodes.
+        node_type: The Arrow type of the nodes' ids.
+        graph_type: That of the graphs' ids, or `None` if the tables have no `graph` column.
+    """
 
     def __init__(
         self,
         nodes: Path,
-        edges: Path,
+        edges: Path | None,
         pairs: Path | None = None,
         schema: Schema | None = None,
         part: tuple[int, int] = (0, 1),
+        labels: bool = True,
     ) -> None:
-        ends = ("source", "target")
+        self._layout = plan_tables(schema) if schema else None
+        self._part, self._share_read = part, 0.0
+        paths = {NODE_TABLE: nodes, EDGE_TABLE: edges, PAIR_TABLE: pairs}
         self._tables = {
-            "nodes": TableRows(nodes, ("id",), "x", schema),
-            "edges": TableRows(edges, ends, "edge_attr", schema),
-        } | ({"pairs": TableRows(pairs, ends, None, schema)} if pairs else {})
-        if len({"graph" in table.sheet.names for table in self._tables.values()}) > 1:
-            raise InputError(f"{nodes}, {edges}: either all tables have a graph column, or none")
-        self._part, self._share = part, 0.0
-        sheet = self._tables["nodes"].sheet
-        self.node_type = sheet.key_type("id")
-        self.graph_type = sheet.key_type("graph") if "graph" in sheet.names else None
+            name: self._open(name, path, labels) for name, path in paths.items() if path
+        }
+
+        sheets = [table.sheet for table in self._tables.values()]
+        if len({"graph" in sheet for sheet in sheets}) > 1:
+            names = ", ".join(str(sheet.path) for sheet in sheets)
+            raise InputError(f"{names}: either all tables have a graph column, or none")
+        labelled = [str(table.sheet.path) for table in self._tables.values() if table.has_labels]
+        if schema is None and len(labelled) > 1:
+            raise InputError(
+                f"{' and '.join(labelled)} each have a column y: "
+                "keep it only in the table whose rows are labelled"
+            )
+        self.node_axis = self._layout.node_axis if self._layout else NODES
+        self.node_type = sheets[0].id_type("id")
+        self.graph_type = sheets[0].id_type("graph") if "graph" in sheets[0] else None
+        self._feature_columns = {
+            array.name: array.columns
+            for table in self._tables.values()
+            for array in table.arrays
+            if not array.holds_ids
+        }
 
     def share_read(self) -> float:
-        return self._share
+        """Return the share of the graphs that has been read."""
+        return self._share_read
 
     def __iter__(self) -> Iterator[Record]:
-        with (
-            TemporaryDirectory(prefix="gnnserve-") as folder,
-            duckdb.connect(Path(folder, "tables.db"), config=dict(_DATABASE)) as database,
-        ):
-            try:
-                count = self._load(database)
-                cursors = {name: _Groups(database, name) for name in self._tables}
-                for number in range(count):
-                    self._share = (number + 1) / count
-                    yield self._record({name: rows.take(number) for name, rows in cursors.items()})
-            except duckdb.Error as error:
-                raise ModelError(f"the tables could not be grouped in {folder}: {error}") from None
+        for rows, share_read in group_by_graph(self._tables, self._part):
+            self._share_read = share_read
+            record = self._to_record(rows)
+            rows.clear()  # A large graph's text need not stay in memory while the model runs.
+            yield record
 
-    def _load(self, database: Any) -> int:
-        database.execute("SET enable_progress_bar = false")
-        for name, table in self._tables.items():
-            database.from_arrow(table.schema.empty_table()).create(name)
-            for batch in table.batches():
-                database.from_arrow(pa.Table.from_batches([batch])).insert_into(name)
-        everything = " UNION ALL ".join(
-            f"SELECT coalesce(graph::VARCHAR, '') AS key, ({order}::BIGINT << 40) + line AS place "
-            f"FROM {name}"
-            for order, name in enumerate(self._tables)
+    def _open(self, name: str, path: Path, labels: bool) -> TableRows:
+        sheet = Sheet(path, KEY_COLUMNS[name])
+        if self._layout is None:
+            arrays = columns_for_training(sheet, name)
+        else:
+            inputs = self._layout.tables.get(name, TableInputs())
+            arrays = columns_for_model(sheet, name, inputs, masks=labels)
+        return TableRows(sheet, KEY_COLUMNS[name], arrays, labels)
+
+    def _to_record(self, rows: GraphRows) -> Record:
+        first_table = next(name for name in rows if len(rows[name]))
+        graph_id = rows[first_table]["graph"][0].as_py()
+        node_ids = self._tables[NODE_TABLE].ids(rows[NODE_TABLE], "id").combine_chunks()
+        try:
+            values = self._read_values(rows, node_ids)
+        except _RowError as error:
+            place = self._tables[error.table].place(rows[error.table], error.row)
+            return Record(place, error=str(error), id=graph_id)
+        return Record(
+            self._tables[first_table].place(rows[first_table], 0),
+            Graph.from_record(values),
+            id=graph_id,
+            node_ids=node_ids,
+            columns=self._feature_columns,
+            from_table=True,
         )
-        database.execute(
-            f"""CREATE TABLE graphs AS
-            SELECT key, row_number() OVER (ORDER BY min(place)) - 1 AS number FROM ({everything})
-            WHERE hash(key) % {self._part[1]} = {self._part[0]} GROUP BY key"""
+
+    def _read_values(self, rows: GraphRows, node_ids: Any) -> dict[str, Any]:
+        """Return one graph's arrays by name, or raise `_RowError`."""
+        for name, table_rows in rows.items():
+            faults = table_rows["fault"]
+            if faults.null_count < len(faults):
+                row = pc.index(pc.is_valid(faults), True).as_py()
+                raise _RowError(name, row, faults[row].as_py())
+        is_repeat = pc.index_in(node_ids, node_ids).to_numpy() != np.arange(len(node_ids))
+        if is_repeat.any():
+            row = int(is_repeat.argmax())
+            cause = f"the id {node_ids[row].as_py()!r:.40} is used by an earlier node"
+            raise _RowError(NODE_TABLE, row, cause)
+
+        values = self._size_inputs(len(node_ids))
+        # Nodes come last: a graph with none has no values of its own, but an edge to blame.
+        for name in reversed(self._tables):
+            table = self._tables[name]
+            for array in table.arrays:
+                if array.holds_ids:
+                    matrix = self._find_nodes(name, rows[name], array, node_ids)
+                else:
+                    matrix = table.numbers(rows[name], array)
+                if -1 not in array.shape:
+                    _check_rows_agree(name, matrix, array)
+                values[array.name] = array.from_rows(matrix)
+            if table.has_labels:
+                values.setdefault(LABEL, table.labels(rows[name]))
+        return values
+
+    def _find_nodes(self, table: str, rows: pa.Table, array: ArrayColumns, ids: Any) -> NDArray:
+        """Return [rows, columns] of the positions, among `ids`, of the nodes that cells name."""
+        columns = [self._tables[table].ids(rows, name) for name in array.columns]
+        if any(column.type != ids.type for column in columns):
+            columns, ids = [column.cast(pa.string()) for column in columns], ids.cast(pa.string())
+        cells = pa.chunked_array([part for column in columns for part in column.chunks], ids.type)
+        positions = pc.index_in(cells, ids)
+        if positions.null_count:
+            first = pc.index(pc.is_null(positions), True).as_py()
+            column, row = divmod(first, len(rows))
+            cell = f"the {array.columns[column]}, {cells[first].as_py()!r:.40},"
+            raise _RowError(table, row, f"{cell} is not a node of its graph")
+        return positions.to_numpy().astype(np.int64).reshape(len(columns), len(rows)).T
+
+    def _size_inputs(self, node_count: int) -> dict[str, Any]:
+        """Return the inputs that say nothing but how many nodes the graph has."""
+        if self._layout is None or not self._layout.sizes:
+            return {}
+        by_role = {
+            Role.SIZE: node_count,
+            Role.COUNTS: [node_count],
+            Role.PTR: [0, node_count],
+            Role.BATCH: np.zeros(node_count, np.int64),
+        }
+        return {name: by_role[spec.role] for name, spec in self._layout.sizes.items()}
+
+
+def _check_rows_agree(table: str, matrix: NDArray, array: ArrayColumns) -> None:
+    differs = (matrix != matrix[0]) & ~(np.isnan(matrix) & np.isnan(matrix[0]))
+    if differs.any():
+        row, column = np.argwhere(differs)[0].tolist()
+        raise _RowError(
+            table,
+            row,
+            f"{array.columns[column]} is for the whole graph, but differs from its first row's",
         )
-        return database.execute("SELECT count(*) FROM graphs").fetchone()[0]
-
-    def _record(self, rows: dict[str, pa.Table]) -> Record:
-        side = next(name for name in rows if len(rows[name]))
-        place, name = self._place(side, rows[side], 0), rows[side]["graph"][0].as_py()
-        values: dict[str, Any] = {}
-        for side, table in rows.items():
-            if table["fault"].null_count < len(table):
-                at = pc.index(pc.is_valid(table["fault"]), True).as_py()
-                return Record(
-                    self._place(side, table, at), error=table["fault"][at].as_py(), id=name
-                )
-            for array, columns in self._tables[side].arrays.items():
-                flat = pc.list_flatten(table[array]).to_numpy()
-                values[array] = (
-                    flat.reshape(-1, len(columns)) if array in ("x", "edge_attr") else flat
-                )
-            if self._tables[side].labelled:
-                values["y"] = _labels(table["y"].to_pylist())
-
-        ids = rows["nodes"]["id"].combine_chunks()
-        repeats = pc.index_in(ids, ids).to_numpy() != np.arange(len(ids))
-        if repeats.any():
-            at = int(repeats.argmax())
-            error = f"the id {ids[at].as_py()!r:.40} is used by an earlier node"
-            return Record(self._place("nodes", rows["nodes"], at), error=error, id=name)
-        for side in rows.keys() - {"nodes"}:
-            ends = []
-            for end in ("source", "target"):
-                given = rows[side][end]
-                same = given.type == ids.type
-                found = pc.index_in(*(c if same else c.cast(pa.string()) for c in (given, ids)))
-                if found.null_count:
-                    at = pc.index(pc.is_null(found), True).as_py()
-                    error = f"the {end}, {given[at].as_py()!r:.40}, is not a node of its graph"
-                    return Record(self._place(side, rows[side], at), error=error, id=name)
-                ends.append(found.to_numpy())
-            values["edge_index" if side == "edges" else side] = np.array(ends, dtype=np.int64)
-        columns = {k: v for table in self._tables.values() for k, v in table.arrays.items()}
-        return Record(place, Graph.from_record(values), None, name, ids, columns, from_table=True)
-
-    def _place(self, side: str, table: pa.Table, at: int) -> str:
-        return f"{display_name(self._tables[side].sheet.path)}:{table['line'][at].as_py()}"
-
-
-class _Groups:
-    """One table's rows, sorted by graph and handed out a graph at a time."""
-
-    def __init__(self, database: Any, name: str) -> None:
-        query = f"""SELECT number, {name}.* FROM {name}
-            JOIN graphs ON coalesce(graph::VARCHAR, '') = key ORDER BY number, line"""
-        self._reader = database.cursor().sql(query).to_arrow_reader(_FETCH_ROWS)
-        self._batch: Any = None
-        self._numbers, self._at = np.empty(0), 0
-
-    def take(self, number: int) -> pa.Table:
-        parts = []
-        while True:
-            stop = int(self._numbers.searchsorted(number, "right"))
-            if stop > self._at:
-                parts.append(self._batch.slice(self._at, stop - self._at))
-                self._at = stop
-            if stop < len(self._numbers) or (batch := next(self._reader, None)) is None:
-                return pa.Table.from_batches(parts, self._reader.schema)
-            self._batch, self._numbers, self._at = batch, batch["number"].to_numpy(), 0
-
-
-def _labels(cells: list[str | None]) -> list[Any]:
-    """Numbers, or lists of them as in [0, 1], if they all are. Otherwise names, such as 01."""
-    given = [None if cell is None or cell.lower() in _NO_LABEL else cell for cell in cells]
-    try:
-        return [cell and parse_json(_DECIMAL_COMMA.sub(r"\1.\2", cell).encode()) for cell in given]
-    except ValueError:
-        return given
