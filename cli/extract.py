@@ -1,11 +1,13 @@
+"""The `extract` command."""
+
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from ..base.errors import InputError
 from .options import Device, Out, Resume, Threads
-from .progress import watching
+from .progress import run_job
 
 
 def extract(
@@ -32,19 +34,17 @@ def extract(
     ] = None,
 ) -> None:
     """Read company, date, address and total from receipts."""
-    from ..receipts import Extractor
-    from ..receipts.job import ReceiptJob
-    from ..runtime.jobs import running
-    from ..runtime.jobs.formats import suffix_of
+    from ..receipts.job import extract_files
 
-    if resume and out is None:
-        raise InputError("--resume needs --out")
-    job = ReceiptJob(Extractor(model, device, threads, date_order=date_order), inputs, draw)
-    output, journal = job.output(suffix_of(out)), None
-    if out is not None:
-        from ..runtime.jobs.journal import Journal
-
-        options = {"date_order": date_order} if date_order else {}
-        journal = Journal(out, job.extractor.model.path, job.paths, options)
-    with watching(job.share_read, out) as watcher:
-        running.write(job.answers, output, watcher, journal, resume)
+    job = partial(
+        extract_files,
+        inputs,
+        out,
+        model=model,
+        resume=resume,
+        date_order=date_order,
+        draw=draw,
+        device=device,
+        threads=threads,
+    )
+    run_job(job, out, reads_stdin="-" in inputs)

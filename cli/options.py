@@ -8,11 +8,11 @@ import typer
 Device = Annotated[
     Literal["auto", "cpu", "cuda"],
     typer.Option(
-        case_sensitive=False, help="cuda never falls back to the CPU; auto says what it chose."
+        case_sensitive=False, help="cuda never falls back to the CPU. auto says what it chose."
     ),
 ]
 Threads = Annotated[
-    int | None, typer.Option(min=1, max=1024, help="CPU threads.", show_default="one a core")
+    int | None, typer.Option(min=1, max=1024, help="CPU threads.", show_default="one for each core")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Data = Annotated[Path | None, typer.Option(help="The data set's folder. It is only read.")]

@@ -1,49 +1,70 @@
-"""Shows a batch job's progress and failures, and turns its counts into an exit status."""
+"""Shows a batch job's progress and errors, and turns its counts into an exit status."""
 
 import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
-from ..base.errors import InputError, ModelError
 from .messages import NOTHING_DONE, SOME_FAILED, say
 
-_MOST_MESSAGES = 20
-_BAR_AFTER = 0.5  # Seconds. A quick job never pays for importing rich.
+if TYPE_CHECKING:
+    from ..runtime.jobs import JobStatus
+
+_MAX_ERRORS_SHOWN = 20
+_BAR_DELAY_SECONDS = 0.5  # A quick job never pays for importing rich.
 
 
-class Watcher:
-    def __init__(
-        self, share: Callable[[], float | None], out: Path | None, stack: ExitStack
-    ) -> None:
-        self._share, self._stack, self._began = share, stack, time.monotonic()
-        self._wants_bar = sys.stderr.isatty() and (out is not None or not sys.stdout.isatty())
+def run_job(job: Callable[..., "JobStatus"], out: Path | None, reads_stdin: bool) -> None:
+    """Call `job(on_progress=...)`, print its counts, and exit with a status if any input failed."""
+    try:
+        with ExitStack() as stack:
+            status = job(on_progress=_ProgressDisplay(out, stack))
+    except BrokenPipeError:  # `| head` has what it wanted.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit() from None
+    except KeyboardInterrupt:
+        say("interrupted; add --resume to finish" if out and not reads_stdin else "interrupted")
+        raise typer.Exit(128 + signal.SIGINT) from None
+    say(f"{status.done:,} done, {status.failed:,} failed")
+    if status.failed:
+        raise typer.Exit(SOME_FAILED if status.done else NOTHING_DONE)
+
+
+class _ProgressDisplay:
+    """Prints the first errors and, on a terminal, draws a bar that `stack` clears at its end."""
+
+    def __init__(self, out: Path | None, stack: ExitStack) -> None:
+        self._stack = stack
+        results_go_to_terminal = out is None and sys.stdout.isatty()
+        self._wants_bar = sys.stderr.isatty() and not results_go_to_terminal
         self._bar: Any = None
-        self._messages, self._before = 0, 0
-        self.done = self.failed = 0
+        self._error_count = 0
+        # The time and the count of the first status. What came before says nothing of the rate.
+        self._start: tuple[float, int] | None = None
 
-    def __call__(self, answers: Sequence[Any], done: int, failed: int) -> None:
-        if not answers and not self.done:
-            self._before = done  # What an earlier attempt finished says nothing of the rate.
-        self.done, self.failed = done, failed
-        for answer in answers:
-            if answer.error is not None:
-                self._messages += 1
-                if self._messages <= _MOST_MESSAGES:
-                    say(f"error: {answer.error}")
-                elif self._messages == _MOST_MESSAGES + 1:
-                    say("further errors are only in the output")
-        elapsed = time.monotonic() - self._began
-        if self._wants_bar and elapsed > _BAR_AFTER:
-            self._draw(f"{done:,} answered, {(done - self._before) / elapsed:,.0f}/s")
+    def __call__(self, status: "JobStatus") -> None:
+        for error in status.new_errors:
+            self._error_count += 1
+            if self._error_count <= _MAX_ERRORS_SHOWN:
+                say(f"error: {error}")
+            elif self._error_count == _MAX_ERRORS_SHOWN + 1:
+                say("further errors are only in the output")
+        answered = status.done + status.failed
+        if self._start is None:
+            self._start = time.monotonic(), answered
+        start_time, start_count = self._start
+        elapsed = time.monotonic() - start_time
+        if self._wants_bar and elapsed > _BAR_DELAY_SECONDS:
+            rate = (answered - start_count) / elapsed
+            self._draw(f"{answered:,} answered, {rate:,.0f}/s", status.share)
 
-    def _draw(self, status: str) -> None:
+    def _draw(self, description: str, share: float | None) -> None:
         from rich.console import Console
         from rich.progress import Progress
 
@@ -51,30 +72,4 @@ class Watcher:
             bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
             self._bar = self._stack.enter_context(bar)
             self._bar.add_task("", total=None)
-        share = self._share()
-        self._bar.update(0, description=status, completed=share, total=share and 1)
-
-
-@contextmanager
-def watching(share: Callable[[], float | None], out: Path | None) -> Iterator[Watcher]:
-    """Yields the job's observer. At the end it prints the counts, and exits if any input failed."""
-    sys.setswitchinterval(1e-4)  # Or the model's thread idles 5 ms for the GIL after every batch.
-    again = "; add --resume to finish" if out else ""
-    try:
-        with ExitStack() as stack:
-            yield (watcher := Watcher(share, out, stack))
-    except BrokenPipeError:  # `| head` has what it wanted.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise typer.Exit() from None
-    except KeyboardInterrupt:
-        say(f"interrupted{again}")
-        raise typer.Exit(128 + signal.SIGINT) from None
-    except OSError as error:
-        if error.filename and not (out and str(error.filename).startswith(str(out))):
-            raise
-        raise ModelError(f"{out or 'standard output'}: {error.strerror or error}{again}") from None
-    if not watcher.done:
-        raise InputError("the input holds nothing to answer")
-    say(f"{watcher.done - watcher.failed:,} done, {watcher.failed:,} failed")
-    if watcher.failed:
-        raise typer.Exit(SOME_FAILED if watcher.failed < watcher.done else NOTHING_DONE)
+        self._bar.update(0, description=description, completed=share, total=1 if share else None)

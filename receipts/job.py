@@ -1,93 +1,175 @@
-"""What `gnnserve extract` does with a list of files."""
+"""Reads the fields of many receipts into one output: what `gnnserve extract` does."""
 
+import errno
+import hashlib
+import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..base.errors import InputError
-from ..graphs.readers import STDIN, display_name, expand
-from ..runtime.jobs.formats import JsonLines
+from ..base.paths import STDIN, display_name, expand, warn_of_skipped
+from ..runtime.jobs.formats import JsonLines, OutputFormat, suffix_of
+from ..runtime.jobs.input_watch import InputWatch
+from ..runtime.jobs.journal import Journal
+from ..runtime.jobs.predicting import PathLike, as_list
+from ..runtime.jobs.running import write_to_file, write_to_stdout
+from ..runtime.jobs.status import JobStatus, OnProgress
+from ..runtime.session import Device
+from .decoding.dates import DateOrder
+from .document import Document
 from .extractor import Extractor, Receipt
 from .readers.files import ANSWER_TABLES, DOCUMENT_SUFFIXES, read_bytes
 
-_DRAWN = ".fields.png"
+log = logging.getLogger(__name__)
+
+_DRAWING_SUFFIX = ".fields.png"
+_MAX_NAME_BYTES = 255
+_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
+
+
+def extract_files(
+    inputs: PathLike | Iterable[PathLike],
+    out: PathLike | None = None,
+    *,
+    model: PathLike | None = None,
+    resume: bool = False,
+    date_order: DateOrder | None = None,
+    draw: PathLike | None = None,
+    device: Device = "auto",
+    threads: int | None = None,
+    on_progress: OnProgress | None = None,
+) -> JobStatus:
+    """Read receipts from files, folders or globs as a resumable job, and return the final counts.
+
+    `out`, `resume`, `on_progress` and the errors are as for `predict_files`. With `draw`, each
+    receipt is also saved in that folder with its fields outlined.
+    """
+    if resume and out is None:
+        raise InputError("--resume needs --out")
+    out = None if out is None else Path(out)
+    suffix = suffix_of(out)
+    extractor = Extractor(model, device, threads, date_order=date_order)
+    paths = _find_documents(as_list(inputs))
+    watch = InputWatch(paths)
+    job = ReceiptJob(extractor, paths, None if draw is None else Path(draw))
+    if out is None:
+        return write_to_stdout(job, job.output(suffix), watch, on_progress)
+    options = {"date_order": date_order} if date_order else {}
+    journal = Journal(out, extractor.model.path, watch, options)
+    return write_to_file(job, job.output(suffix), journal, resume, on_progress)
 
 
 @dataclass(frozen=True, slots=True)
 class ReceiptAnswer:
+    """A receipt, which has only its id if there is an error."""
+
     receipt: Receipt
     error: str | None = None
 
     def to_json(self) -> dict[str, Any]:
-        return (
-            {"id": self.receipt.id, "error": self.error} if self.error else self.receipt.to_json()
-        )
+        """Return the answer's line of JSON Lines."""
+        if self.error:
+            return {"id": self.receipt.id, "error": self.error}
+        return self.receipt.to_json()
 
 
 class ReceiptJob:
-    """With `drawings`, each receipt is also saved in that folder with its fields outlined."""
+    """An `AnswerSource` of the receipts in `paths`. It saves their drawings in `drawings`."""
 
-    def __init__(
-        self, extractor: Extractor, inputs: Sequence[str], drawings: Path | None = None
-    ) -> None:
-        self.extractor, self._drawings, self._read = extractor, drawings, 0
-        self.paths = [
-            path
-            for path in expand(inputs, DOCUMENT_SUFFIXES)
-            # A folder may also hold an earlier run's drawings, or the answers for training.
-            if not (path.name.endswith(_DRAWN) or path.name.lower() in ANSWER_TABLES)
-            or str(path) in inputs
-        ]
-        if not self.paths:
-            raise InputError(f"found nothing to read but answers, or drawings (NAME{_DRAWN})")
+    def __init__(self, extractor: Extractor, paths: Sequence[Path], drawings: Path | None) -> None:
+        self._extractor, self._paths, self._drawings = extractor, paths, drawings
+        self._read_count = 0
         if drawings is not None:
             drawings.mkdir(parents=True, exist_ok=True)
-            self._root = os.path.commonpath([path.parent.resolve() for path in self.paths])
+            self._common_folder = os.path.commonpath([path.parent.resolve() for path in paths])
 
     def share_read(self) -> float:
-        return self._read / len(self.paths)
+        """Return the share of the files that has been read."""
+        return self._read_count / len(self._paths)
 
-    def answers(self, skip: int) -> Iterator[list[ReceiptAnswer]]:
-        self._read = skip
-        for path in self.paths[skip:]:
-            self._read += 1
-            try:
-                yield [ReceiptAnswer(self._extract(path))]
-            except ValueError as error:
-                yield [ReceiptAnswer(Receipt(display_name(path), {}), str(error))]
+    def answers(self, skip: int) -> Generator[list[ReceiptAnswer], None, None]:
+        """Yield the answer for each file but the first `skip`. A `ModelError` is raised."""
+        self._read_count = skip
+        for path in self._paths[skip:]:
+            self._read_count += 1
+            yield [self._answer(path)]
 
-    def _extract(self, path: Path) -> Receipt:
-        document = self.extractor.read(data := read_bytes(path), display_name(path))
-        receipt = self.extractor.extract(document)
-        if self._drawings is not None:
-            from .drawing import draw
-
-            # The inputs' own folders and suffixes keep any two drawings apart.
-            folder = self._drawings / path.parent.resolve().relative_to(self._root)
-            folder.mkdir(parents=True, exist_ok=True)
-            name = "stdin" if path == STDIN else path.name
-            draw(data, document, receipt).save(folder / f"{name}{_DRAWN}", compress_level=3)
-        return receipt
-
-    def output(self, suffix: str) -> JsonLines:
+    def output(self, suffix: str) -> OutputFormat:
+        """Return the format for an output with that suffix."""
         if suffix == ".jsonl":
             return JsonLines()
         from ..runtime.jobs.table_formats import table_format
 
         return table_format(suffix, self._to_table)
 
+    def _answer(self, path: Path) -> ReceiptAnswer:
+        name = display_name(path)
+        try:
+            data = read_bytes(path)
+            document = self._extractor.read(data, name)
+            receipt = self._extractor.extract(document)
+        except InputError as error:
+            cause = str(error) if str(error).startswith(f"{name}:") else f"{name}: {error}"
+            return ReceiptAnswer(Receipt(name, {}), cause)
+        self._save_drawing(path, data, document, receipt)
+        return ReceiptAnswer(receipt)
+
+    def _save_drawing(self, path: Path, data: bytes, document: Document, receipt: Receipt) -> None:
+        """Save one drawing, or warn that it cannot be. Only a fault of the disk stops the job."""
+        if self._drawings is None:
+            return
+        from .drawing import draw
+
+        # The inputs' own folders and suffixes keep any two drawings apart.
+        folder = self._drawings / path.parent.resolve().relative_to(self._common_folder)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            draw(data, document, receipt).save(folder / _drawing_name(path), compress_level=3)
+        except (InputError, OSError) as error:
+            if isinstance(error, OSError) and error.errno in _DISK_FAULTS:
+                raise
+            log.warning("%s was read, but not drawn: %s", display_name(path), error)
+
     def _to_table(self, answers: Sequence[ReceiptAnswer]) -> Any:
-        """A row for each receipt: every field's value, its printed text and its confidence."""
+        """Return a row for each receipt, with every field's value, printed text and confidence."""
         import pyarrow as pa
 
-        types = {"value": pa.string(), "text": pa.string(), "confidence": pa.float64()}
-        extras = {"date": {"ambiguous": pa.bool_()}, "amount": {"currency": pa.string()}}
+        parts = {"value": pa.string(), "text": pa.string(), "confidence": pa.float64()}
+        parts_of_kind = {"date": {"ambiguous": pa.bool_()}, "amount": {"currency": pa.string()}}
         table = {"id": pa.array([str(answer.receipt.id) for answer in answers], pa.string())}
-        for name, kind in self.extractor.fields.items():
+        for name, kind in self._extractor.fields.items():
             fields = [answer.receipt.fields.get(name) for answer in answers]
-            for part, dtype in (types | extras.get(kind, {})).items():
+            for part, dtype in (parts | parts_of_kind.get(kind, {})).items():
                 column = name if part == "value" else f"{name}_{part}"
                 table[column] = pa.array([getattr(field, part, None) for field in fields], dtype)
-        return pa.table(table | {"error": pa.array([a.error for a in answers], pa.string())})
+        table["error"] = pa.array([answer.error for answer in answers], pa.string())
+        return pa.table(table)
+
+
+def _find_documents(inputs: Sequence[str]) -> list[Path]:
+    """Return the files to read. Drawings and training answers count only if they are named."""
+    named = set(map(Path, inputs))
+    paths, skipped = [], []
+    for path in expand(inputs, DOCUMENT_SUFFIXES, underscored_files=True):
+        is_ours = path.name.endswith(_DRAWING_SUFFIX) or path.name.lower() in ANSWER_TABLES
+        if is_ours and path not in named:
+            skipped.append(path)
+        else:
+            paths.append(path)
+    if not paths:
+        raise InputError(f"found nothing to read but answers, or drawings (NAME{_DRAWING_SUFFIX})")
+    warn_of_skipped(skipped, "a drawing, or answers for training")
+    return paths
+
+
+def _drawing_name(path: Path) -> str:
+    """Return the name of a file's drawing. One that is too long is cut, and ends in a hash."""
+    name = os.fsencode("stdin" if path == STDIN else path.name)
+    room = _MAX_NAME_BYTES - len(_DRAWING_SUFFIX)
+    if len(name) <= room:
+        return os.fsdecode(name) + _DRAWING_SUFFIX
+    ending = "-" + hashlib.sha256(name).hexdigest()[:12]
+    return name[: room - len(ending)].decode(errors="ignore") + ending + _DRAWING_SUFFIX

@@ -1,4 +1,4 @@
-"""Output formats. Each turns answers into bytes that can be appended, and cut off again."""
+"""What a job needs of an output format, and the simplest one: a JSON line for each answer."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,28 +11,45 @@ SUFFIXES = (".jsonl", ".ndjson", ".parquet", ".csv")
 
 
 class Answer(Protocol):
+    """The result for one input, or its error."""
+
     @property
     def error(self) -> str | None: ...
 
     def to_json(self) -> dict[str, Any]: ...
 
 
+class OutputFormat(Protocol):
+    """Turns answers into bytes that can be appended to a file, and cut off again to resume."""
+
+    def header(self) -> bytes:
+        """Return what comes before the first answer."""
+        ...
+
+    def encode(self, answers: Sequence[Any]) -> bytes:
+        """Return the bytes to append for `answers`."""
+        ...
+
+    def finish(self, appended: Path) -> Path:
+        """Return the finished file, given the one that holds the header and all answers."""
+        ...
+
+
 class JsonLines:
-    """A line for each answer."""
+    """An `OutputFormat` with a line of JSON for each answer."""
 
     def header(self) -> bytes:
         return b""
 
-    def encode(self, answers: Sequence[Any]) -> bytes:
+    def encode(self, answers: Sequence[Answer]) -> bytes:
         return b"".join(to_json(answer.to_json()) + b"\n" for answer in answers)
 
     def finish(self, appended: Path) -> Path:
-        """The finished file, given everything that was appended."""
         return appended
 
 
 def suffix_of(out: Path | None) -> str:
-    """Which format a name asks for. Standard output gets JSON Lines."""
+    """Return the format that an output's name asks for. Standard output gets JSON Lines."""
     suffix = ".jsonl" if out is None else out.suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"{out}: the output's name must end in .jsonl, .parquet or .csv")

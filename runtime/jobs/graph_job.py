@@ -1,65 +1,110 @@
-"""What `gnnserve predict` is asked to do, in a form that a cluster's workers can be sent."""
+"""What `predict` is asked to do, in a form that can be sent to a cluster's workers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from ...graphs import Schema
+from ...base.errors import InputError
 from ...graphs.readers import GraphFiles, Piece
+from ...graphs.schema import Schema
 from ..predictor import Predictor
-from .formats import JsonLines
+from .formats import JsonLines, OutputFormat
+from .graph_answers import GraphAnswer, answer_records
 
 if TYPE_CHECKING:
     from ...graphs.readers.tables import Tables
 
+# An unfinished job on Ray is resumed by the numbers of its pieces, so these must not change.
 _PIECE_BYTES = 2**23
+_TABLE_PARTS = 8
 
 
 @dataclass(frozen=True)
 class GraphJob:
-    """Either `files`, or `tables`: nodes, edges, and perhaps pairs."""
+    """The inputs and the options of a job.
+
+    Attributes:
+        tables: In place of `files`, the paths of the tables "nodes", "edges" and "pairs".
+        suffix: That of the output.
+        part: `(k, n)` keeps the kth of n shares of the tables' graphs.
+        is_shard: Whether this is one of several jobs whose outputs must have the same columns.
+    """
 
     files: Sequence[Path | Piece] = ()
-    tables: Sequence[Path] = ()
+    tables: dict[str, Path] = field(default_factory=dict)
     suffix: str = ".jsonl"
     embeddings: bool = False
     part: tuple[int, int] = (0, 1)
+    is_shard: bool = False
 
     @property
     def paths(self) -> list[Path]:
-        return [*(f.path if isinstance(f, Piece) else f for f in self.files), *self.tables]
+        """Every file that the job reads."""
+        files = [file.path if isinstance(file, Piece) else file for file in self.files]
+        return [*files, *self.tables.values()]
 
-    def records(self, schema: Schema) -> "GraphFiles | Tables":
-        return self._open_tables(schema) if self.tables else GraphFiles(self.files, schema)
+    def split(self) -> list[Self]:
+        """Return jobs that together do this one."""
+        shard = replace(self, is_shard=True)
+        if self.tables:
+            return [replace(shard, part=(number, _TABLE_PARTS)) for number in range(_TABLE_PARTS)]
+        pieces = GraphFiles(self.files).split(_PIECE_BYTES)
+        return [replace(shard, files=[piece]) for piece in pieces]
 
-    def output(self, predictor: Predictor) -> JsonLines:
-        """Tables in give flat rows out, and so does CSV."""
-        predictor.interpreter.wanted(self.embeddings)
-        if self.suffix == ".jsonl" and not self.tables:
+
+class GraphRun:
+    """A job with its model: an `AnswerSource`, and the format for its answers.
+
+    Making one raises `InputError` if the inputs or the output cannot suit the model.
+    """
+
+    def __init__(self, job: GraphJob, predictor: Predictor) -> None:
+        self._job, self._predictor = job, predictor
+        predictor.decoder.wanted(job.embeddings)
+        self._tables = _open_tables(job, predictor.schema) if job.tables else None
+        self._records = self._tables or GraphFiles(job.files, predictor.schema)
+        self.output = self._choose_output()
+
+    def answers(self, skip: int) -> Generator[list[GraphAnswer], None, None]:
+        """Yield the answers to all graphs but the first `skip`."""
+        records = islice(self._records, skip, None)
+        return answer_records(self._predictor, records, self._job.embeddings)
+
+    def share_read(self) -> float | None:
+        """Return the share of the input that has been read."""
+        return self._records.share_read()
+
+    def _choose_output(self) -> OutputFormat:
+        """Return flat rows for CSV or if the input is tables, and else a row for each graph."""
+        job, tables = self._job, self._tables
+        if job.suffix == ".jsonl" and tables is None:
             return JsonLines()
-        import pyarrow as pa
+        import pyarrow as pa  # JSON in and out does without it, and starts sooner.
 
-        from .graph_tables import FlatRows, GraphRows
+        from .flat_rows import FlatRows, IdTypes
+        from .graph_rows import GraphRows
         from .table_formats import table_format
 
-        if self.suffix == ".parquet" and not self.tables:
-            return table_format(self.suffix, GraphRows(predictor, self.embeddings))
-        types = (pa.string(), pa.string())
-        if self.tables:
-            tables = self._open_tables(predictor.schema)
-            types = (tables.graph_type, tables.node_type)
-        rows = FlatRows(predictor, self.embeddings, *types, spread=self.suffix == ".csv")
-        return table_format(self.suffix, rows)
+        if job.suffix == ".parquet" and tables is None:
+            rows = GraphRows(self._predictor, job.embeddings, mark_integer_ids=not job.is_shard)
+            return table_format(job.suffix, rows)
+        ids = IdTypes(pa.string(), pa.string())
+        if tables is not None:
+            ids = IdTypes(tables.graph_type, tables.node_type, tables.node_axis)
+        rows = FlatRows(self._predictor, job.embeddings, ids, for_csv=job.suffix == ".csv")
+        return table_format(job.suffix, rows)
 
-    def split(self, table_parts: int) -> list[Self]:
-        """Jobs that together do this one."""
-        if self.tables:
-            return [replace(self, part=(at, table_parts)) for at in range(table_parts)]
-        return [replace(self, files=[p]) for p in GraphFiles(self.files).split(_PIECE_BYTES)]
 
-    def _open_tables(self, schema: Schema) -> "Tables":
-        from ...graphs.readers.tables import Tables
+def _open_tables(job: GraphJob, schema: Schema) -> "Tables":
+    from ...graphs.readers.table_layout import EDGE_TABLE, NODE_TABLE, PAIR_TABLE, plan_tables
+    from ...graphs.readers.tables import Tables
 
-        nodes, edges, *pairs = self.tables
-        return Tables(nodes, edges, pairs[0] if pairs else None, schema, self.part)
+    missing = plan_tables(schema).tables.keys() - job.tables.keys()
+    if EDGE_TABLE in missing:
+        raise InputError("the model takes edges: give both --nodes and --edges")
+    if PAIR_TABLE in missing:
+        raise InputError("this is a link model: give the pairs to score as --pairs")
+    edges, pairs = job.tables.get(EDGE_TABLE), job.tables.get(PAIR_TABLE)
+    return Tables(job.tables[NODE_TABLE], edges, pairs, schema, job.part, labels=False)

@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,87 +12,102 @@ import pyarrow.parquet as pq
 
 from ...base.json_text import to_json
 from ...base.sheets import pc
-from .formats import JsonLines
+from .formats import OutputFormat
 
 FORMAT_VERSION = 1
-WHOLE_ID = "id_is_whole"  # A helper column: whether a row's id, kept as text, was an integer.
+# A column that only unfinished Parquet has: whether a row's id, kept as text, was an integer.
+ID_IS_INTEGER = "id_is_whole"
+# Returns the rows for some answers. With no answers it still returns all columns.
 ToTable = Callable[[Sequence[Any]], pa.Table]
 
+_JSON_BATCH_ROWS = 2**14
 _ROW_GROUP_BYTES = 2**24
+_BATCH_OVERHEAD_BYTES = 4096  # A batch costs memory even when it holds next to nothing.
 _FORMULA = r"^\s*[=+\-@\t\r]"
 _NUMBER = r"^[-+]?\d+(\.\d+)?$"
 
 
-def table_format(suffix: str, to_table: ToTable) -> JsonLines:
+def table_format(suffix: str, to_table: ToTable) -> OutputFormat:
+    """Return the format that writes the rows of `to_table` to a file with that suffix."""
     return {".jsonl": JsonRows, ".csv": Csv, ".parquet": Parquet}[suffix](to_table)
 
 
-class JsonRows(JsonLines):
-    """A line for each row, less its empty cells."""
+@dataclass(frozen=True)
+class JsonRows:
+    """An `OutputFormat` with a line of JSON for each row, which leaves out its empty cells."""
 
-    def __init__(self, to_table: ToTable) -> None:
-        self._to_table = to_table
-
-    def encode(self, answers: Sequence[Any]) -> bytes:
-        lines = []
-        for batch in self._to_table(answers).to_batches(2**14):
-            names = batch.schema.names
-            for row in zip(*map(_cells, batch.columns), strict=True):
-                lines.append(
-                    to_json({n: c for n, c in zip(names, row, strict=True) if c is not None})
-                )
-        return b"\n".join([*lines, b""])
-
-
-class Csv(JsonRows):
-    """UTF-8 with the mark that makes a spreadsheet read it as such."""
+    to_table: ToTable
 
     def header(self) -> bytes:
-        return codecs.BOM_UTF8 + self._write(self._to_table([]), header=True)
+        return b""
 
     def encode(self, answers: Sequence[Any]) -> bytes:
-        return self._write(self._to_table(answers), header=False)
+        parts = []
+        for batch in self.to_table(answers).to_batches(_JSON_BATCH_ROWS):
+            rows: list[dict[str, Any]] = [{} for _ in range(len(batch))]
+            for name, column in zip(batch.schema.names, batch.columns, strict=True):
+                if column.null_count == len(column):
+                    continue
+                for row, cell in zip(rows, _json_cells(column), strict=True):
+                    if cell is not None:
+                        row[name] = cell
+            parts.append(b"".join([to_json(row) + b"\n" for row in rows]))
+        return b"".join(parts)
 
-    def _write(self, table: pa.Table, header: bool) -> bytes:
-        columns = [_as_text(c) if pa.types.is_string(c.type) else c for c in table.columns]
-        names = _as_text(pa.array(table.column_names)).to_pylist()
-        sink = pa.BufferOutputStream()
-        options = pyarrow.csv.WriteOptions(include_header=header)
-        pyarrow.csv.write_csv(pa.table(columns, names), sink, options)
-        return sink.getvalue().to_pybytes()
+    def finish(self, appended: Path) -> Path:
+        return appended
 
 
-class Parquet(JsonRows):
-    """A Parquet file cannot be appended to, so this appends to an Arrow stream and converts it."""
+@dataclass(frozen=True)
+class Csv:
+    """An `OutputFormat` of CSV in UTF-8, with the BOM that makes a spreadsheet read it as such."""
+
+    to_table: ToTable
 
     def header(self) -> bytes:
-        return self._to_table([]).schema.serialize().to_pybytes()
+        return codecs.BOM_UTF8 + _to_csv(self.to_table([]), include_header=True)
 
     def encode(self, answers: Sequence[Any]) -> bytes:
-        return b"".join(batch.serialize() for batch in self._to_table(answers).to_batches())
+        return _to_csv(self.to_table(answers), include_header=False)
 
-    def finish(self, appended: Path, whole_ids: bool | None = None) -> Path:
-        schema = self._to_table([]).schema
-        if WHOLE_ID in schema.names:
-            schema = schema.remove(schema.get_field_index(WHOLE_ID))
-            if whole_ids is None:
-                whole_ids = all(pc.all(t[WHOLE_ID]).as_py() for t in _row_groups(appended))
-            if whole_ids:
+    def finish(self, appended: Path) -> Path:
+        return appended
+
+
+@dataclass(frozen=True)
+class Parquet:
+    """An `OutputFormat` that appends to an Arrow stream, and converts it to Parquet at the end."""
+
+    to_table: ToTable
+
+    def header(self) -> bytes:
+        return self.to_table([]).schema.serialize().to_pybytes()
+
+    def encode(self, answers: Sequence[Any]) -> bytes:
+        return b"".join(batch.serialize() for batch in self.to_table(answers).to_batches())
+
+    def finish(self, appended: Path) -> Path:
+        schema = self.to_table([]).schema
+        if ID_IS_INTEGER in schema.names:
+            schema = schema.remove(schema.get_field_index(ID_IS_INTEGER))
+            if all(pc.all(table[ID_IS_INTEGER]).as_py() for table in _row_groups(appended)):
                 schema = schema.set(0, pa.field("id", pa.int64()))
         schema = schema.with_metadata({"gnnserve.format_version": str(FORMAT_VERSION)})
         finished = appended.with_name(appended.name + ".parquet")
-        with pq.ParquetWriter(finished, schema) as writer:
+        # Given a name, PyArrow would take one with a colon for a URI.
+        with finished.open("wb") as file, pq.ParquetWriter(file, schema) as writer:
             for table in _row_groups(appended):
                 writer.write_table(table.select(schema.names).cast(schema))
         return finished
 
 
 def _row_groups(stream: Path) -> Iterator[pa.Table]:
-    with pa.OSFile(str(stream)) as file:
+    """Yield the batches of an Arrow stream, joined into tables of the size of a row group."""
+    with stream.open("rb") as file:
         batches, size = [], 0
         for batch in pa.ipc.open_stream(file):
             batches.append(batch)
-            size += batch.nbytes + 4096  # A batch costs memory even when it holds next to nothing.
+            size += batch.nbytes + _BATCH_OVERHEAD_BYTES
             if size > _ROW_GROUP_BYTES:
                 yield pa.Table.from_batches(batches)
                 batches, size = [], 0
@@ -99,17 +115,32 @@ def _row_groups(stream: Path) -> Iterator[pa.Table]:
             yield pa.Table.from_batches(batches)
 
 
-def _as_text(column: Any) -> Any:
-    """An apostrophe in front keeps a spreadsheet from running a cell as a formula."""
-    risky = pc.and_not(
+def _to_csv(table: pa.Table, include_header: bool) -> bytes:
+    columns = [
+        _escape_formulas(column) if pa.types.is_string(column.type) else column
+        for column in table.columns
+    ]
+    names = _escape_formulas(pa.array(table.column_names)).to_pylist()
+    sink = pa.BufferOutputStream()
+    options = pyarrow.csv.WriteOptions(include_header=include_header)
+    pyarrow.csv.write_csv(pa.table(columns, names), sink, options)
+    return sink.getvalue().to_pybytes()
+
+
+def _escape_formulas(column: Any) -> Any:
+    """Put an apostrophe before each cell that a spreadsheet would run as a formula."""
+    is_formula = pc.and_not(
         pc.match_substring_regex(column, _FORMULA), pc.match_substring_regex(column, _NUMBER)
     )
-    return pc.if_else(risky, pc.binary_join_element_wise("'", column, ""), column)
+    return pc.if_else(is_formula, pc.binary_join_element_wise("'", column, ""), column)
 
 
-def _cells(column: Any) -> Any:
-    """float32 stays NumPy's, which is written in its shortest form."""
+def _json_cells(column: Any) -> Any:
+    """Return a column's values. float32 stays NumPy's, which is written in its shortest form."""
     if getattr(column.type, "value_type", column.type) != pa.float32():
         return column.to_pylist()
-    values, missing = column.to_numpy(zero_copy_only=False), column.is_null().to_pylist()
-    return [None if gone else value for value, gone in zip(values, missing, strict=True)]
+    values = column.to_numpy(zero_copy_only=False)
+    if not column.null_count:
+        return values
+    is_null = column.is_null().to_pylist()
+    return [None if null else value for value, null in zip(values, is_null, strict=True)]

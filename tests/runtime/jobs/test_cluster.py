@@ -13,6 +13,8 @@ import dense
 import toys
 from gnnserve.runtime import Predictor
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def isolated():

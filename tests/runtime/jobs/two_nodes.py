@@ -1,4 +1,4 @@
-"""For test_ray.py: runs a job on a two-node cluster, and kills one of its actors part-way."""
+"""For test_cluster.py: runs a job on a two-node cluster, and kills one of its actors part-way."""
 
 import os
 import socket
@@ -32,7 +32,7 @@ while not (finished := list(Path("out.parquet.partial").glob("counts-*"))):
     assert job.poll() is None
     time.sleep(0.01)
 ours = psutil.Process().children(recursive=True)
-busy = (p for p in ours if p.status() != "zombie" and "_ShardWriter" in " ".join(p.cmdline()))
+busy = (p for p in ours if p.status() != "zombie" and "ShardWriter" in " ".join(p.cmdline()))
 next(p for p in busy if p.cwd() == str(Path.cwd())).kill()
 assert len(list(Path("out.parquet.partial").glob("counts-*"))) < 36
 assert job.wait() == 0
@@ -43,6 +43,7 @@ ray.data.read_parquet(Path("in.parquet").absolute().as_posix()).materialize().ma
     PredictBatch,
     fn_constructor_args=[sys.argv[1]],
     batch_format="pyarrow",
+    batch_size=1024,
     compute=ray.data.ActorPoolStrategy(size=1),
 ).write_parquet(Path("own").absolute().as_posix())
 ray.shutdown()

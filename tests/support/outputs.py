@@ -1,0 +1,8 @@
+"""Reads what a batch job wrote."""
+
+import csv
+
+
+def read_csv(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
