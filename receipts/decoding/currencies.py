@@ -53,4 +53,4 @@ def is_currency(word: str) -> bool:
 
 
 def _codes_in(text: str) -> list[str]:
-    return [_CODE_OF_SIGN.get(name, name) for name in re.findall(_CURRENCY, text.upper())]
+    return [_CODE_OF_SIGN.get(name) or name for name in re.findall(_CURRENCY, text.upper())]

@@ -11,7 +11,7 @@ from ..document import MAX_BOXES, Box, Document, check_limit, coordinate, enclos
 from .text_lines import CORNER_CELLS, MAX_TITLE_LINES, Line, is_data_row, separator_of
 
 _FORM = "x1,y1,x2,y2,x3,y3,x4,y4,text"
-_QUOTED = re.compile(r'"((?:[^"]|"")*+)"')
+_QUOTED = r'"((?:[^"]|"")*+)"'
 
 
 def parse_box_file(lines: list[Line]) -> Document:
@@ -43,9 +43,10 @@ def parse_box_file(lines: list[Line]) -> Document:
 
 
 def _unquoted(text: str, separator: str) -> str:
-    if quoted := _QUOTED.fullmatch(text.strip()):
-        return quoted[1].replace('""', '"')
-    # Text lies in several cells where a spreadsheet once split it at its commas.
+    """Return a row's text. It lies in several cells if a spreadsheet split it at its commas."""
+    if re.fullmatch(f"{_QUOTED}(?:{separator}{_QUOTED})*", text.strip()):
+        cells = re.findall(_QUOTED, text)
+        return ",".join(filter(None, cells)).replace('""', '"')
     return text.replace(separator, ",")
 
 

@@ -128,9 +128,9 @@ def _areas(rectangles: Rectangles) -> NDArray[np.float64]:
     return (rectangles[:, 2:] - rectangles[:, :2]).prod(axis=1)
 
 
-def _centres_inside(boxes: Rectangles, pictures: Rectangles) -> NDArray[np.bool_]:
+def _centres_inside(boxes: Rectangles, pictures: Rectangles) -> NDArray:
     centres = (boxes[:, None, :2] + boxes[:, None, 2:]) / 2
-    return ((pictures[:, :2] <= centres) & (centres <= pictures[:, 2:])).all(axis=2)
+    return np.all((pictures[:, :2] <= centres) & (centres <= pictures[:, 2:]), axis=2)
 
 
 def _count_hidden(page: pdfium.PdfPage, boxes: Rectangles) -> int:

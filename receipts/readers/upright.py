@@ -64,7 +64,7 @@ def _skew(along: Points) -> float:
     angles = np.angle(along)
     order = np.argsort(angles)
     lengths = abs(along)[order].cumsum()
-    return angles[order][np.searchsorted(lengths, lengths[-1] / 2)]
+    return float(angles[order][np.searchsorted(lengths, lengths[-1] / 2)])
 
 
 def _sides(points: Points) -> tuple[Points, Points]:

@@ -1,7 +1,6 @@
 """Reads Tesseract's TSV, which has a header from its command and none from its library."""
 
 import csv
-import re
 from collections.abc import Iterator
 from itertools import islice
 
@@ -10,14 +9,13 @@ from ...document import MAX_BOXES, Box, Document, coordinate, page_number
 from ..text_lines import MAX_TITLE_LINES, Line, is_data_row, separator_of
 from .common import PageNumbers, doubt_of
 
-_COLUMNS = "level page_num block_num par_num line_num word_num left top width height conf text"
+_COLUMNS: list[str] = [
+    *("level", "page_num", "block_num", "par_num", "line_num", "word_num"),
+    *("left", "top", "width", "height", "conf", "text"),
+]
 _REQUIRED = {"left", "top", "width", "height", "text"}
-_PAGE_LEVEL = "1"
-# A row's first 12 cells, joined by tabs. Only a word, at level 5, has a word number and a text.
-_ROW = re.compile(
-    r"[1-4](\t\d+){4}\t0(\t-?\d+){4}\t-1([.,]0+)?\t?"
-    r"|5(\t[1-9]\d*){5}(\t-?\d+){4}\t-?\d{1,3}([.,]\d+)?\t.*"
-)
+_PAGE_LEVEL = 1
+_WORD_LEVEL = 5
 
 
 def parse_tesseract(lines: list[Line]) -> Document | None:
@@ -28,14 +26,27 @@ def parse_tesseract(lines: list[Line]) -> Document | None:
         if _REQUIRED.issubset(names):
             return _document(lines[index + 1 :], names, text)
     rows = [index for index, (_, text) in enumerate(top) if is_data_row(text)]
-    fitting = [index for index in rows if _ROW.fullmatch("\t".join(_cells(top[index][1])[:12]))]
+    fitting = [index for index in rows if _is_tesseract_row(_cells(top[index][1]))]
     if 2 * len(fitting) > len(rows):
-        return _document(lines[rows[0] :], _COLUMNS.split(), top[fitting[0]][1])
+        return _document(lines[rows[0] :], _COLUMNS, top[fitting[0]][1])
     return None
 
 
 def _cells(text: str) -> list[str]:
     return [cell.strip(' "') for cell in text.split(separator_of(text))]
+
+
+def _is_tesseract_row(cells: list[str]) -> bool:
+    """Whether a row has Tesseract's columns. Only a word has a word number, a score and a text."""
+    try:
+        level, *counts, _, _, _, _, confidence = (float(c.replace(",", ".")) for c in cells[:11])
+    except ValueError:
+        return False
+    if len(counts) < 5:
+        return False
+    if level == _WORD_LEVEL:
+        return min(counts) >= 1 and -1 <= confidence <= 100 and len(cells) >= len(_COLUMNS)
+    return level in range(_PAGE_LEVEL, _WORD_LEVEL) and counts[-1] == 0 and confidence == -1
 
 
 def _document(lines: list[Line], names: list[str], first_line: str) -> Document:
@@ -68,7 +79,7 @@ def _boxes(rows: Iterator[tuple[str, list[str]]], names: list[str]) -> Iterator[
             raise InputError(f"{place}: expected {len(names)} cells, but found {len(row)}")
         cells = dict(zip(names, row, strict=False))
         text = cells.get("text", "")
-        opens_page = cells.get("level", "").strip() == _PAGE_LEVEL
+        opens_page = _number(cells, "level", place, "0") == _PAGE_LEVEL
         if not (text.strip() or opens_page):
             continue
         stated = page_number(_number(cells, "page_num", place, "1"), f"{place}: page_num")

@@ -3,6 +3,7 @@
 import cmath
 import json
 import random
+import re
 
 import numpy as np
 import pytest
@@ -99,8 +100,9 @@ def test_a_page_is_drawn_upright_and_in_its_shape(extractor, quarters):
         without_header(paper.tesseract(";")),
         "Receipt 17\r\n" + without_header(paper.tesseract(",")),
         paper.tesseract().split("\n", 2)[2],
+        re.sub(r"(\d)\t", r"\1.0\t", without_header(paper.tesseract())),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_tesseract_as_people_save_it(extractor, text):
     assert values(extractor.extract(text.encode())) == ANSWER

@@ -35,8 +35,9 @@ def box_file(separator=",", quote=""):
         box_file("\t"),
         box_file(", "),
         box_file(quote='"'),
+        "".join('"' + line.replace(",", '","') + '"\n' for line in box_file().splitlines()),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_box_files_as_people_save_them(extractor, text, tmp_path):
     (tmp_path / "r.txt").write_bytes(text.encode())
