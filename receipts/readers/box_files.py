@@ -31,7 +31,7 @@ def parse_box_file(lines: list[Line]) -> Document:
                 f"but found {len(cells) + 1} values"
             )
         if is_padded:
-            text = text.rstrip(separator)
+            text = _without_padding(text, separator)
         elif ends_in_separator:
             text = text.removesuffix(separator)
         numbers = [
@@ -42,11 +42,18 @@ def parse_box_file(lines: list[Line]) -> Document:
     return Document(tuple(boxes))
 
 
+def _without_padding(text: str, separator: str) -> str:
+    cells = text.split(separator)
+    while cells and cells[-1] in ("", '""'):
+        cells.pop()
+    return separator.join(cells)
+
+
 def _unquoted(text: str, separator: str) -> str:
     """Return a row's text. It lies in several cells if a spreadsheet split it at its commas."""
     if re.fullmatch(f"{_QUOTED}(?:{separator}{_QUOTED})*", text.strip()):
         cells = re.findall(_QUOTED, text)
-        return ",".join(filter(None, cells)).replace('""', '"')
+        return ",".join(cells).replace('""', '"')
     return text.replace(separator, ",")
 
 
