@@ -45,7 +45,8 @@ class Axes:
 
         targets = dict.fromkeys(target for name in self.data for target in inputs[name].indexes)
         self.unbounded = tuple(str(target) for target in targets if self._is_new(target))
-        self.names = (*self.measured_by, *self.stated_by, *self.unbounded)
+        self._unmeasured = (*self.stated_by, *self.unbounded)
+        self.names = (*self.measured_by, *self._unmeasured)
         self.edges = self._find_edge_axes()
         self.nodes = tuple(axis for axis in self.names if axis not in self.edges)
 
@@ -67,13 +68,14 @@ class Axes:
         """Return one checked graph's length on each axis."""
         return {axis: self.lengths([graph], axis)[0] for axis in (*self.names, GRAPHS)}
 
-    def rows(self, graphs: Sequence[Arrays]) -> list[int]:
-        """Return each checked graph's length on all axes together."""
-        if not self.names:
-            return [0] * len(graphs)
-        return list(
-            map(sum, zip(*[self.lengths(graphs, axis) for axis in self.names], strict=True))
-        )
+    def rows(self, graph: Arrays) -> int:
+        """Return one checked graph's length on all axes together."""
+        rows = 0
+        for name, dim, extra in self.measured_by.values():
+            rows += graph[name].shape[dim] - extra
+        for axis in self._unmeasured:
+            rows += self.lengths([graph], axis)[0]
+        return rows
 
     def _checking_order(self, name: str) -> tuple[bool, bool, bool]:
         """Sort `x` and then indices first, so that other arrays are held against their lengths.

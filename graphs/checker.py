@@ -25,7 +25,7 @@ class Checker:
         inputs: The model's inputs, with their roles.
         most_nodes: The model's limit on the nodes of one graph.
         frozen: The arguments that are built into the model, by dotted path.
-        for_serving: Whether to try the compiled check first, and to warn of unused arrays.
+        warn_of_unused: Whether to log a warning for each array that the model does not take.
     """
 
     def __init__(
@@ -33,23 +33,24 @@ class Checker:
         inputs: Mapping[str, TensorSpec],
         most_nodes: int | None,
         frozen: Mapping[str, Constant],
-        for_serving: bool = False,
+        warn_of_unused: bool = False,
     ) -> None:
         for name, spec in inputs.items():
             if contradiction := spec.contradiction():
                 raise ModelError(f"the model's input {name}, {spec}, {contradiction}")
         self._inputs, self._most_nodes, self._frozen = inputs, most_nodes or None, frozen
+        self._warns = warn_of_unused
         self._axes = axes = Axes(inputs)
         self._matrices = sparse_inputs(inputs)
-        self._quick_check = quick_check(inputs, axes, self._most_nodes) if for_serving else None
+        self._quick_check = quick_check(inputs, axes, self._most_nodes)
         self._has_pyg_pairs = PYG_PAIRS in axes.data and "pairs" not in inputs
 
         hints = [path for axis in (*axes.stated_by, *axes.unbounded) for path in length_hints(axis)]
-        paths = {".".join(path): path for path in hints}
+        paths = {".".join(path): path for path in hints if path[0] not in inputs}
         paths |= {name: tuple(name.split(".")) for name in frozen}
         paths |= {name: spec.key_path(name) for name, spec in inputs.items()}
         required = [*axes.data, *axes.stated_by.values()]
-        unused = UnusedArrays() if for_serving else None
+        unused = UnusedArrays() if warn_of_unused else None
         self.finder = InputFinder(paths, required, self._matrices, unused)
 
     def check(
@@ -74,9 +75,15 @@ class Checker:
             arrays["pairs"] = arrays[PYG_PAIRS]
         return arrays
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the arguments, as the compiled check cannot be pickled."""
+        return Checker, (self._inputs, self._most_nodes, self._frozen, self._warns)
+
     def _check_frozen(self, given: Mapping[str, Any]) -> None:
         for name, constant in self._frozen.items():
-            value = given.get(name, constant)
+            value = given.get(name)
+            if value is None:
+                continue
             if getattr(value, "shape", None) in ((), (1,)):
                 value = value.item()
             if isinstance(value, float) and isinstance(constant, float):

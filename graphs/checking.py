@@ -151,9 +151,9 @@ class GraphCheck:
                 self._agree(axis, length, f"{matrix.name}'s shape")
         for axis in (*self._axes.stated_by, *self._axes.unbounded):
             count, features = (".".join(path) for path in length_hints(axis))
-            if axis not in self._sizes and count in given:
+            if axis not in self._sizes and given.get(count) is not None:
                 self._agree(axis, _stated_length(count, _A_COUNT, given[count]), count)
-            if axis not in self._sizes and features in given:
+            if axis not in self._sizes and given.get(features) is not None:
                 self._learn(
                     axis, len(np.atleast_1d(as_numbers(features, given[features]))), features
                 )

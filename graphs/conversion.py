@@ -1,6 +1,7 @@
 """Other libraries' graphs as ours, without importing those libraries."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from ..base.errors import InputError
@@ -11,8 +12,10 @@ from .schema import Schema
 _NOT_FEATURES = {"id", "source", "target", "key", "y", "pos", "edge_weight", "edge_type", *MASKS}
 
 
-def is_networkx(value: Any) -> bool:
-    return hasattr(type(value), "adjacency") and hasattr(type(value), "is_directed")
+@lru_cache(maxsize=256)
+def is_networkx(cls: type) -> bool:
+    """Whether `cls` is one of NetworkX's graph classes."""
+    return hasattr(cls, "adjacency") and hasattr(cls, "is_directed")
 
 
 def from_networkx(network: Any, schema: Schema) -> Graph:
@@ -31,7 +34,7 @@ def is_one_graph(value: Any) -> bool:
         return True
     if hasattr(value, "edge_index"):
         return not hasattr(value, "indices")
-    return is_networkx(value) or not (hasattr(kind, "__iter__") or hasattr(kind, "__getitem__"))
+    return is_networkx(kind) or not (hasattr(kind, "__iter__") or hasattr(kind, "__getitem__"))
 
 
 def from_node_link(place: str, record: Mapping[str, Any], schema: Schema | None) -> Record:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, fields
-from operator import attrgetter
 from typing import Any, Self
 
 import numpy as np
@@ -45,8 +44,7 @@ class Graph:
 
     def to_record(self) -> dict[Any, Any]:
         """Return the fields that are set, and the extras, as one mapping."""
-        values = zip(KEYS, _get_fields(self))  # noqa: B905 (strict costs time for each graph)
-        record = {key: value for key, value in values if value is not None}
+        record = {key: value for key in KEYS if (value := getattr(self, key)) is not None}
         return {**self.extras, **record} if self.extras else record
 
 
@@ -65,4 +63,3 @@ PYG_PAIRS = "edge_label_index"  # Another name for `pairs`.
 FEATURES = (PYG_PAIRS, "x", "edge_index", "edge_attr", "edge_weight", "edge_type", "pos", "pairs")
 MASKS = ("train_mask", "val_mask", "test_mask")
 KEYS = tuple(field.name for field in fields(Graph) if field.name != "extras")
-_get_fields = attrgetter(*KEYS)

@@ -8,10 +8,14 @@ also be the rest of the path with its dots, as in a file that cannot nest.
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from typing import Any
+
+import numpy as np
 
 from ..base.errors import InputError
 from .graph import MASKS, PYG_PAIRS, Graph
+from .quick import to_record
 from .sparse import SparseInput, take_apart
 from .unused import UnusedArrays, refuse_several_graphs
 from .values import is_sparse
@@ -31,6 +35,30 @@ class _Level:
     children: dict[str, "_Level"] = field(default_factory=dict)
     required: set[str] = field(default_factory=set)  # The keys that lead to a required input.
     matrix: SparseInput | None = None  # Set if the container is a sparse matrix.
+
+
+@dataclass(frozen=True, slots=True)
+class _Kind:
+    """What can be told of a value from its class."""
+
+    is_mapping: bool
+    is_pyg: bool
+    is_pyg_batch: bool
+    is_object: bool  # Whether it may hold inputs as attributes.
+
+
+@lru_cache(maxsize=256)
+def _kind_of(cls: type) -> _Kind:
+    is_pyg = hasattr(cls, "stores")
+    is_named_tuple = hasattr(cls, "_fields")
+    plain_types = (list, tuple, str, bytes, int, float, type(None), np.ndarray, np.generic)
+    is_plain = issubclass(cls, plain_types) or hasattr(cls, "__array__")
+    return _Kind(
+        is_mapping=issubclass(cls, Mapping),
+        is_pyg=is_pyg,
+        is_pyg_batch=is_pyg and hasattr(cls, "to_data_list"),
+        is_object=is_pyg or is_named_tuple or not is_plain,
+    )
 
 
 class InputFinder:
@@ -59,6 +87,8 @@ class InputFinder:
                 self._add(_OTHER_NAME[name], (_OTHER_NAME[name],))
         for matrix in matrices:
             self._add(f"{matrix.name}.shape", (*matrix.path, "shape")).matrix = matrix
+        # A dict with no other keys already holds each value under its name.
+        self._plain_keys = _NEVER_REPORTED.union(paths).difference(self._root.children)
 
     def as_record(self, graph: Any) -> Mapping[Any, Any]:
         """Return the top level of a graph as a mapping.
@@ -67,8 +97,8 @@ class InputFinder:
         inputs as attributes. A mapping may hold such an object, as `forward`'s arguments do.
         """
         if type(graph) is Graph:
-            graph = graph.to_record()
-        elif type(graph) is not dict and not isinstance(graph, Mapping):
+            graph = to_record(graph)
+        elif type(graph) is not dict and not _kind_of(type(graph)).is_mapping:
             return self._from_object(graph)
         keys = graph.keys()
         if keys >= self._root.required or keys >= self._required:
@@ -76,7 +106,12 @@ class InputFinder:
         return self._renest(graph)
 
     def find(self, record: Mapping[Any, Any]) -> dict[str, Any]:
-        """Return the values that `record` holds, by name, as they were given."""
+        """Return the values that `record` holds, by name, as they were given.
+
+        A value that is not given is absent or `None`.
+        """
+        if type(record) is dict and self._plain_keys.issuperset(record):
+            return record
         found: dict[str, Any] = {}
         self._collect(record, self._root, found)
         if self._alias and self._alias[1] in found:
@@ -96,17 +131,17 @@ class InputFinder:
         return level
 
     def _collect(self, container: Mapping[Any, Any], level: _Level, found: dict[str, Any]) -> None:
-        names = level.names
+        names, children = level.names, level.children
         for key, value in container.items():
             if value is None:
                 continue
             if type(key) is not str:
                 key = key_name(key)
-            if key in names:
-                found[names[key]] = value
-            elif key in level.children:
-                child = level.children[key]
+            if key in children:
+                child = children[key]
                 self._collect(value if type(value) is dict else _open(value, child), child, found)
+            elif key in names:
+                found[names[key]] = value
             elif key not in _NEVER_REPORTED:
                 self._pass_over(level.prefix + key, value)
 
@@ -122,18 +157,19 @@ class InputFinder:
     def _from_object(self, graph: Any) -> Mapping[Any, Any]:
         if _is_object(graph):
             record = _attributes(graph, self._root)
-            argument = self._only_argument()
+            argument = self._only_argument
             if argument and argument not in record:
                 if inner := _attributes(graph, self._root.children[argument]):
                     return {"id": inner.get("id"), argument: inner}
-            elif record or hasattr(type(graph), "stores"):
+            elif record or _kind_of(type(graph)).is_pyg:
                 return record
         raise InputError(
             f"expected a Graph, a dict, a PyG Data or a NetworkX graph, not {type(graph).__name__}"
         )
 
+    @cached_property
     def _only_argument(self) -> str | None:
-        """Return the key of the container that holds every required input, if one does."""
+        """The key of the container that holds every required input, if one does."""
         key, *others = self._root.required or [None]
         return key if key in self._root.children and not others else None
 
@@ -147,7 +183,7 @@ class InputFinder:
         missing = root.required - _first_keys(record)
         if not missing:
             return record
-        argument = self._only_argument()
+        argument = self._only_argument
         if argument and not root.children[argument].required.isdisjoint(_first_keys(record)):
             outer = {key: record[key] for key in ("id", *root.names) if key in record}
             return outer | {argument: record}
@@ -173,6 +209,8 @@ def _first_keys(record: Mapping[Any, Any]) -> set[str]:
 
 def key_name(key: Any) -> str:
     """Return a key as it is written in an input's name. An edge type is joined by `__`."""
+    if type(key) is str:
+        return key
     return "__".join(map(str, key)) if isinstance(key, tuple) else str(key)
 
 
@@ -188,8 +226,10 @@ def _open(container: Any, level: _Level) -> Mapping[Any, Any]:
         return dict(enumerate(container))
     if _is_object(container):
         return _attributes(container, level)
+    if not level.required:
+        return {}  # Nothing in it is needed, so the key may mean something else to the caller.
     if isinstance(container, list | tuple) and not container:
-        return dict.fromkeys(level.names, ())  # A type with no nodes or edges, or an empty matrix.
+        return dict.fromkeys(level.required, [])  # A type with no rows, or an empty matrix.
     wanted = "a sparse matrix, or an object" if level.matrix else "an object"
     keys = ", ".join(sorted(level.required))
     raise InputError(
@@ -199,27 +239,27 @@ def _open(container: Any, level: _Level) -> Mapping[Any, Any]:
 
 def _is_object(value: Any) -> bool:
     """Whether `value` may hold inputs as attributes."""
-    if hasattr(type(value), "stores") or hasattr(type(value), "_fields"):  # PyG's; a named tuple.
-        return True
-    is_array = isinstance(value, list | tuple) or hasattr(value, "dtype")
-    return not (value is None or is_array or isinstance(value, str | bytes | int | float))
+    return _kind_of(type(value)).is_object
 
 
 def _attributes(holder: Any, level: _Level) -> dict[Any, Any]:
     """Return the entries of a PyG object, or the attributes of any other that `level` asks for."""
-    if not hasattr(type(holder), "stores"):
+    kind = _kind_of(type(holder))
+    if not kind.is_pyg:
         keys = (*level.names, *level.children, "batch", "ptr")
         record = {key: getattr(holder, key) for key in keys if hasattr(holder, key)}
         if record and hasattr(holder, "id"):
             record["id"] = holder.id
         return record
-    if hasattr(type(holder), "to_data_list") and holder.num_graphs > 1:
+    if kind.is_pyg_batch and holder.num_graphs > 1:
         raise InputError("this is a PyG Batch: pass its to_data_list()")
     record = holder.to_dict()
     if "_global_store" in record:
         record |= record.pop("_global_store")
     if not record.keys() >= level.required:
-        _add_computed_attributes(holder, level.required - set(map(key_name, record)), record)
+        record = {key_name(key): value for key, value in record.items()}
+        if missing := level.required.difference(record):
+            _add_computed_attributes(holder, missing, record)
     return record
 
 
@@ -230,4 +270,4 @@ def _add_computed_attributes(data: Any, keys: Collection[str], record: dict[Any,
             record[key] = getattr(data, key)
     if any(key.endswith("_dict") and key in record for key in keys):
         for store in (*getattr(data, "node_types", ()), *getattr(data, "edge_types", ())):
-            del record[store]  # Its arrays are now under the `_dict` keys.
+            del record[key_name(store)]  # Its arrays are now under the `_dict` keys.

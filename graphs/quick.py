@@ -12,11 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .axes import LENGTH_ROLES, Axes
+from .graph import KEYS, Graph
 from .shapes import fit_shape
 from .tensor_spec import GRAPHS, Arrays, Role, TensorSpec, split_axis
 
 _COMPILED = find_spec("._compiled", __package__) and import_module("._compiled", __package__)
 _NUMBER_TYPES = ("float32", "float64", "int32", "int64")  # Those whose values it can look at.
+_JSON_TYPES = {list, int, float, bool}
 _UNKNOWN = -1
 _ONE_GRAPH = {GRAPHS: 1}
 
@@ -66,6 +68,13 @@ def quick_check(
     )
 
 
+def to_record(graph: Graph) -> dict[Any, Any]:
+    """Return `graph.to_record()`, sooner."""
+    if _COMPILED and graph.extras is None:
+        return _COMPILED.fields(graph, KEYS)
+    return graph.to_record()
+
+
 def concatenate(
     graphs: Sequence[Arrays], name: str, dim: int, length: int, shifts: NDArray | None = None
 ) -> NDArray:
@@ -100,9 +109,10 @@ def _converter(spec: TensorSpec) -> Callable[[Any], NDArray | None]:
     dtype, rank = np.dtype(spec.dtype), len(spec.shape)
 
     def convert(value: Any) -> NDArray | None:
-        if type(value) is np.ndarray:
+        kind = type(value)
+        if kind is np.ndarray:
             array = value
-        elif type(value) in (list, int, float, bool):
+        elif kind in _JSON_TYPES:
             array = _from_lists(value, dtype, spec.allow_nan)
         else:
             try:

@@ -110,7 +110,7 @@ class Schema:
 
     def rows(self, arrays: Arrays) -> int:
         """Return how many nodes, edges and so on a checked graph has, all together."""
-        return self.axes.rows([arrays])[0]
+        return self._axes.rows(arrays)
 
     def merge_obstacle(self) -> str | None:
         """Return why graphs cannot be merged and their outputs split again, or `None` if they can.

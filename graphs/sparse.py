@@ -28,7 +28,7 @@ class SparseInput:
     def given_shape(self, given: Mapping[str, Any]) -> list[int] | None:
         """Return the numbers of rows and columns that the caller's matrix has, if it says."""
         name = f"{self.name}.shape"
-        if name not in given:
+        if given.get(name) is None:
             return None
         shape = cast(name, as_numbers(name, given[name]), "int64")
         if shape.shape != (2,) or shape.min() < 0:

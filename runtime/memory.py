@@ -1,9 +1,8 @@
 """Refuses a graph that cannot fit in memory, before the system kills the process for it."""
 
 import math
-from contextlib import suppress
-from pathlib import Path
 
+from ..base.memory import available_bytes
 from ..graphs import TooLargeError
 from ..graphs.schema import PAIRS, Arrays
 from .metadata import Metadata
@@ -33,14 +32,3 @@ def check_memory(needed: int) -> None:
             f"the graph needs about {needed / 2**30:.1f} GB of memory, but {free / 2**30:.1f} GB "
             "are free; it has to run whole, since graph-wise statistics need all of it"
         )
-
-
-def available_bytes() -> int:
-    """What the machine has free, or a container's limit if that is less."""
-    import psutil
-
-    free = psutil.virtual_memory().available
-    with suppress(OSError, ValueError):
-        limit = int(Path("/sys/fs/cgroup/memory.max").read_text())
-        free = min(free, limit - psutil.Process().memory_info().rss)
-    return free

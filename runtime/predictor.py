@@ -28,12 +28,6 @@ _MAX_ROWS_FOR_ONE_THREAD = 2**16  # Threads share a larger graph, and memory is 
 Outcome = Result | InputError
 
 
-def rows_of(arrays: Arrays) -> int:
-    pairs = arrays["pairs"].shape[1] if "pairs" in arrays else 0
-    edges = arrays["edge_index"].shape[1] if "edge_index" in arrays else 0
-    return len(arrays.get("x", ())) + edges + pairs
-
-
 class Predictor:
     """Runs an exported model on graphs. No graph's result depends on the others."""
 
@@ -53,7 +47,10 @@ class Predictor:
         self.decoder = OutputDecoder(metadata)
         self.batch_rows = _rows_for_a_batch(self.model)
         self._can_merge = metadata.mergeable and self.schema.merge_obstacle() is None
-        self._checker = Checker(schema.inputs, schema.most_nodes, schema.frozen, for_serving=True)
+        self._checker = Checker(
+            schema.inputs, schema.most_nodes, schema.frozen, warn_of_unused=True
+        )
+        self._rows_of = schema.axes.rows
         self._lanes = Lanes(self.model)
 
     @property
@@ -83,7 +80,7 @@ class Predictor:
         """
         given: Any = graphs if type(graphs) is list or not is_one_graph(graphs) else [graphs]
         ids, checked = self._check_all(given)
-        rows = self.schema.axes.rows(checked)
+        rows = list(map(self._rows_of, checked))
         for number, count in enumerate(rows):
             if count > self.batch_rows or not self._can_merge:
                 try:
@@ -107,7 +104,7 @@ class Predictor:
         is free, the error is a `TooLargeError`.
         """
         arrays = self._checker.check(self._as_record(graph), max_nodes, max_edges)
-        if not self._can_merge or self.schema.rows(arrays) > self.batch_rows:
+        if not self._can_merge or self._rows_of(arrays) > self.batch_rows:
             self._check_memory(arrays)
         return arrays
 
@@ -116,7 +113,7 @@ class Predictor:
 
         A `ModelError` is no graph's fault, and is raised.
         """
-        return self._answer(graphs, self.schema.axes.rows(graphs), embeddings)
+        return self._answer(graphs, list(map(self._rows_of, graphs)), embeddings)
 
     def start(
         self, graphs: Sequence[Arrays], embeddings: bool, executor: Executor
@@ -127,7 +124,7 @@ class Predictor:
         """
         names = self.decoder.wanted(embeddings)
         started = []
-        for group in self._groups(graphs, self.schema.axes.rows(graphs), self.batch_rows):
+        for group in self._groups(graphs, map(self._rows_of, graphs), self.batch_rows):
             batch = Batch(group, self.schema)
             started.append((group, batch, executor.submit(self.model.run, batch.inputs, names)))
 
@@ -140,7 +137,7 @@ class Predictor:
         return finish
 
     def _as_record(self, graph: Any) -> Any:
-        if type(graph) is not dict and type(graph) is not Graph and is_networkx(graph):
+        if type(graph) is not dict and type(graph) is not Graph and is_networkx(type(graph)):
             graph = from_networkx(graph, self.schema)
         return self._checker.finder.as_record(graph)
 

@@ -94,6 +94,7 @@ auto over_values(Py_ssize_t count, Work work) {
 PyObject* checker(PyObject*, PyObject* arguments);
 PyObject* list_shape(PyObject*, PyObject* value);
 PyObject* fill(PyObject*, PyObject* arguments);
+PyObject* fields(PyObject*, PyObject* arguments);
 PyObject* merge(PyObject*, PyObject* arguments);
 
 }  // namespace gnnserve

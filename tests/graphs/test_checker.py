@@ -30,7 +30,7 @@ def index(*shape, into, role=Role.INDEX):
 def check(inputs, graph, frozen=None, **limits):
     """Return the model's inputs as lists, as the service makes them."""
     schema = Schema(inputs, {})
-    checker = Checker(schema.inputs, None, frozen or {}, for_serving=True)
+    checker = Checker(schema.inputs, None, frozen or {}, warn_of_unused=True)
     arrays = checker.check(checker.finder.as_record(graph), **limits)
     return {name: array.tolist() for name, array in Batch([arrays], schema).inputs.items()}
 
@@ -220,7 +220,7 @@ def test_several_graphs_are_never_answered_as_one(inputs):
 
 
 def test_each_unused_array_gets_one_warning(caplog):
-    checker = Checker(Schema(PLAIN, {}).inputs, None, {}, for_serving=True)
+    checker = Checker(Schema(PLAIN, {}).inputs, None, {}, warn_of_unused=True)
     quiet = {"y": [1], "edge_label": [1], "val_mask": [True], "n_id": [4], "names": ["a"], "k": 2}
     with caplog.at_level(logging.WARNING):
         for _ in range(3):

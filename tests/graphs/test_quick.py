@@ -1,4 +1,4 @@
-"""The compiled check and merge, held against `Schema.check` and plain NumPy."""
+"""The compiled check and merge, held against `GraphCheck` and plain NumPy."""
 
 import os
 import sys
@@ -10,6 +10,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from gnnserve.graphs import Batch, quick
+from gnnserve.graphs.checking import GraphCheck, SizeLimits
 from gnnserve.graphs.schema import Schema, TensorSpec
 
 if path := os.environ.get("COMPILED_UNDER_TEST"):  # A build with sanitizers.
@@ -99,7 +100,7 @@ def test_it_passes_nothing_that_the_careful_check_refuses(seed):
         array.flat[random.integers(array.size)] = value
     graph = arrays | {name: random.choice(random.permutation(SAME * 3 + OTHER))(array)}
     if (found := CHECK(graph)) is not None:
-        assert_same(found, SCHEMA.check(graph))
+        assert_same(found, GraphCheck(SCHEMA.inputs, SCHEMA.axes, [], SizeLimits(40)).run(graph))
 
 
 @pytest.mark.parametrize(("name", "value"), [("x", np.inf), ("edge_index", 150_000)])

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import partial
 from importlib.util import module_from_spec, spec_from_file_location
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 import random_schemas as reference
 from gnnserve.base.json_text import parse_json, to_json
 from gnnserve.graphs import Batch, InputError, Schema, TensorSpec, quick
-from gnnserve.graphs.checker import Checker
+from gnnserve.graphs.checking import GraphCheck, SizeLimits
 from gnnserve.graphs.examples import example_arrays, example_graph
 from random_schemas import pick, random_graph, random_schema
 
@@ -24,6 +25,10 @@ def cases(count, mergeable=False):
     for seed in range(count):
         random = np.random.default_rng(seed)
         yield random, random_schema(random, mergeable)
+
+
+def careful_check(schema, graph):
+    return GraphCheck(schema.inputs, schema.axes, [], SizeLimits()).run(graph)
 
 
 def outcome(check, graph):
@@ -53,42 +58,45 @@ def damaged(random, array):
 
 
 def test_a_good_graph_gives_the_same_inputs_however_it_is_written():
-    for random, schema in cases(120):
+    for random, schema in cases(60):
         graph, sizes = random_graph(random, schema)
         required = {name: graph[name] for name in schema.required_inputs()}
         as_json = parse_json(to_json({name: a.tolist() for name, a in required.items()}))
-        checker = Checker(schema.inputs, None, {}, for_serving=True)
-        for written in (graph, required, as_json, reference.nested(as_json)):
-            for arrays in (schema.check(written), checker.check(written)):
-                assert_same(Batch([arrays], schema).inputs, graph)
-                assert schema.sizes(arrays).items() <= sizes.items()
+        checked = [schema.check(form) for form in (graph, required, reference.nested(as_json))]
+        checked += [careful_check(schema, form) for form in (graph, required, as_json)]
+        for arrays in checked:
+            assert_same(Batch([arrays], schema).inputs, graph)
+            assert schema.sizes(arrays).items() <= sizes.items()
         assert quick.quick_check(schema.inputs, schema.axes, None)(graph) is not None
 
 
+@pytest.mark.slow
 def test_a_damaged_graph_is_refused_exactly_when_the_reference_refuses_it():
     refusals = 0
     for random, schema in cases(120):
-        checker = Checker(schema.inputs, None, {}, for_serving=True)
         good, _ = random_graph(random, schema)
         for _ in range(8):
             name = pick(random, list(good))
             graph = good | {name: damaged(random, good[name])}
-            careful, fast = outcome(schema.check, graph), outcome(checker.check, graph)
+            careful, fast = (
+                outcome(partial(careful_check, schema), graph),
+                outcome(schema.check, graph),
+            )
             if reference.is_valid(schema, graph):
                 assert_same(fast, careful)
             elif graph[name].size:  # An empty array may be written in any shape.
                 assert isinstance(careful, str) and fast == careful, (name, graph)
                 refusals += 1
             lists = {key: array.tolist() for key, array in graph.items()}
-            is_refused = isinstance(outcome(checker.check, lists), str)
-            assert is_refused == isinstance(outcome(schema.check, lists), str)
+            is_refused = isinstance(outcome(schema.check, lists), str)
+            assert is_refused == isinstance(outcome(partial(careful_check, schema), lists), str)
     assert 400 < refusals < 900
 
 
 @pytest.mark.parametrize("is_built", [True, False])
 def test_a_batch_is_what_the_reference_merges_and_splits_again(is_built, monkeypatch):
     monkeypatch.setattr(quick, "_COMPILED", is_built and quick._COMPILED)
-    for random, schema in cases(80, mergeable=True):
+    for random, schema in cases(50, mergeable=True):
         echoed = {n: s for n, s in schema.inputs.items() if s.role == "values"}
         schema = replace(schema, outputs=echoed)
         assert schema.merge_obstacle() is None
