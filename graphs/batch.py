@@ -87,6 +87,8 @@ class Batch:
 
     def _structure(self, spec: TensorSpec) -> NDArray:
         """Return an input that says how long an axis is, or where each graph lies on it."""
+        if spec.role is Role.BATCH and len(self._graphs) == 1:
+            return np.zeros(self.starts(stated_axis(spec))[-1], spec.dtype)
         starts = np.array(self.starts(stated_axis(spec)), spec.dtype)
         if spec.role is Role.SIZE:
             return starts[-1, ...]

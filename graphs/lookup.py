@@ -229,7 +229,7 @@ def _open(container: Any, level: _Level) -> Mapping[Any, Any]:
     if not level.required:
         return {}  # Nothing in it is needed, so the key may mean something else to the caller.
     if isinstance(container, list | tuple) and not container:
-        return dict.fromkeys(level.required, [])  # A type with no rows, or an empty matrix.
+        return {key: [] for key in level.required}  # A type with no rows, or an empty matrix.
     wanted = "a sparse matrix, or an object" if level.matrix else "an object"
     keys = ", ".join(sorted(level.required))
     raise InputError(

@@ -13,8 +13,9 @@ from ..graphs.checker import Checker
 from ..graphs.conversion import from_networkx, is_networkx, is_one_graph
 from ..graphs.graph import checked_id
 from ..graphs.schema import PAIRS, Arrays
+from . import native
 from .lanes import Lanes
-from .memory import bytes_needed, check_memory
+from .memory import bytes_needed, check_memory, rows_that_always_fit
 from .model import Model
 from .results import OutputDecoder, Result
 from .session import Device
@@ -51,6 +52,8 @@ class Predictor:
             schema.inputs, schema.most_nodes, schema.frozen, warn_of_unused=True
         )
         self._rows_of = schema.axes.rows
+        self._has_kernels = self.model.kernels != native.OFF
+        self._rows_that_fit = rows_that_always_fit(metadata, self._has_kernels)
         self._lanes = Lanes(self.model)
 
     @property
@@ -82,7 +85,7 @@ class Predictor:
         ids, checked = self._check_all(given)
         rows = list(map(self._rows_of, checked))
         for number, count in enumerate(rows):
-            if count > self.batch_rows or not self._can_merge:
+            if count > self._rows_that_fit:
                 try:
                     self._check_memory(checked[number])
                 except InputError as error:
@@ -104,7 +107,7 @@ class Predictor:
         is free, the error is a `TooLargeError`.
         """
         arrays = self._checker.check(self._as_record(graph), max_nodes, max_edges)
-        if not self._can_merge or self._rows_of(arrays) > self.batch_rows:
+        if self._rows_of(arrays) > self._rows_that_fit:
             self._check_memory(arrays)
         return arrays
 
@@ -163,7 +166,8 @@ class Predictor:
 
     def _check_memory(self, arrays: Arrays) -> None:
         if self.model.device == "cpu":
-            check_memory(bytes_needed(self.model.metadata, arrays, self.model.kernels != "off"))
+            sizes = self.schema.sizes(arrays)
+            check_memory(bytes_needed(self.model.metadata, sizes, self._has_kernels))
 
     def _answer(self, graphs: Sequence[Arrays], rows: list[int], embeddings: bool) -> list[Outcome]:
         """Share small graphs out evenly among the threads. A large one takes every thread."""
@@ -197,7 +201,10 @@ class Predictor:
             yield graphs[start:]
 
     def _run(self, model: Model, graphs: Sequence[Arrays], names: list[str]) -> Sequence[Outcome]:
-        batch = Batch(graphs, self.schema)
+        try:
+            batch = Batch(graphs, self.schema)
+        except MemoryError as error:
+            raise OutOfMemoryError(f"out of memory while merging graphs: {error}") from None
         return self._decode(model, graphs, batch, partial(model.run, batch.inputs, names), names)
 
     def _decode(
@@ -227,7 +234,7 @@ def _rows_for_a_batch(model: Model) -> int:
     edge_types = [axis for axis in metadata.schema.axes.edges if axis != PAIRS]
     edge_bytes = max((metadata.live_bytes.get(axis, 0) for axis in edge_types), default=0)
     rows = _BATCH_ROWS[model.device]
-    if edge_bytes <= _LIGHT_EDGE_BYTES and model.kernels != "off":
+    if edge_bytes <= _LIGHT_EDGE_BYTES and model.kernels != native.OFF:
         rows *= 4
     if model.device == "cpu":
         rows *= max(len(edge_types), 1)  # An op works on one type, so only that must fit in cache.
