@@ -33,11 +33,11 @@ from gnnserve.train.run_folder import Run
 from gnnserve.train.training import load_model, train
 from timing import PeakMemory, header, row
 
-DISTINCT = 1000
+DISTINCT = 1000  # Molecules that are generated. A larger job repeats them.
 
 
 def process(*command: object) -> tuple[float, float]:
-    """Its seconds and its peak memory in MB."""
+    """Run Python with these arguments, and return its seconds and its peak memory in MB."""
     began = time.perf_counter()
     child = subprocess.Popen([sys.executable, *map(str, command)], stderr=subprocess.DEVNULL)
     with PeakMemory(child.pid) as memory:
@@ -47,11 +47,12 @@ def process(*command: object) -> tuple[float, float]:
 
 
 def predict(*arguments: object) -> tuple[float, float]:
+    """Time `gnnserve predict` on one thread."""
     return process("-m", "gnnserve.cli", "predict", *arguments, "--threads", 1, "--device", "cpu")
 
 
 def pyg_loop(run: Path, source: Path, out: Path) -> None:
-    """The job as it is written today."""
+    """Do the same job as PyG's users write it, with a DataLoader."""
     model, table = load_model(Run.open(run)), pq.read_table(source)
     graphs = [
         Data(torch.tensor(r["x"], dtype=torch.float), torch.tensor(r["edge_index"]))
@@ -65,6 +66,7 @@ def pyg_loop(run: Path, source: Path, out: Path) -> None:
 
 
 def small_graphs(folder: Path, count: int) -> None:
+    """Print the time and the memory of each way to predict for `count` molecules."""
     rows = [
         {"id": str(at), "x": (np.abs(9 * g.x[:, :1]).astype(int) % 28).tolist(), "y": at % 3}
         | {"edge_index": g.edge_index.tolist()}
@@ -100,6 +102,7 @@ def small_graphs(folder: Path, count: int) -> None:
 
 
 def large_tables(folder: Path, nodes: int, edges: int) -> None:
+    """Print the time and the memory for one large graph, from tables and from .npz."""
     problem = Problem("nodes", "class", 2, Columns(workloads.FEATURES))
 
     class Scores(nn.Module):
@@ -119,11 +122,10 @@ def large_tables(folder: Path, nodes: int, edges: int) -> None:
     pyarrow.csv.write_csv(pa.table({"id": np.arange(nodes)} | features), folder / "nodes.csv")
     pyarrow.csv.write_csv(pa.table([*graph.edge_index], ["source", "target"]), folder / "edges.csv")
     tables = ("--nodes", folder / "nodes.csv", "--edges", folder / "edges.csv")
-    header("GCN + AGN, 4 layers of 64, from CSV tables", "Seconds", "Peak MB")
-    row(
-        f"{nodes:,} nodes, {edges:,} edges",
-        *predict(folder / "gcn.onnx", *tables, "-o", folder / "o.parquet"),
-    )
+    np.savez(folder / "graph.npz", x=graph.x, edge_index=graph.edge_index)
+    header(f"GCN + AGN, 4 layers of 64, {nodes:,} nodes, {edges:,} edges", "Seconds", "Peak MB")
+    for name, inputs in (("From CSV tables", tables), ("From .npz", [folder / "graph.npz"])):
+        row(name, *predict(folder / "gcn.onnx", *inputs, "-o", folder / "o.parquet"))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ COMMANDS = {
 
 if __name__ == "__main__":
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    for folder in ("cli", "graphs", "receipts", "runtime"):  # As pip does when it installs.
+    for folder in ("base", "cli", "graphs", "receipts", "runtime"):  # As pip does when it installs.
         compileall.compile_dir(EXAMPLE.parent.parent / folder, quiet=1)
     runs = {
         name: lambda c=command: subprocess.run(c, check=True, capture_output=True)

@@ -18,6 +18,9 @@ from .table_groups import GraphRows, group_by_graph
 from .table_layout import EDGE_TABLE, NODE_TABLE, PAIR_TABLE, TableInputs, plan_tables
 from .table_rows import TableRows
 
+_MIN_CELLS_AS_INTEGERS = 2**14
+_MAX_DIGITS = 17  # So that 32 times the number fits in 63 bits.
+
 
 class _RowError(Exception):
     """A row that fails its graph."""
@@ -150,7 +153,7 @@ class Tables:
         if any(column.type != ids.type for column in columns):
             columns, ids = [column.cast(pa.string()) for column in columns], ids.cast(pa.string())
         cells = pa.chunked_array([part for column in columns for part in column.chunks], ids.type)
-        positions = pc.index_in(cells, ids)
+        positions = _index_in(cells, ids)
         if positions.null_count:
             first = pc.index(pc.is_null(positions), True).as_py()
             column, row = divmod(first, len(rows))
@@ -169,6 +172,26 @@ class Tables:
             Role.BATCH: np.zeros(node_count, np.int64),
         }
         return {name: by_role[spec.role] for name, spec in self._layout.sizes.items()}
+
+
+def _index_in(cells: Any, ids: Any) -> Any:
+    """Return each cell's position among `ids`, or a null. Integers hash far quicker than text."""
+    if len(cells) >= _MIN_CELLS_AS_INTEGERS and ids.type == pa.string():
+        id_keys = _digits_as_integers(ids)
+        cell_keys = None if id_keys is None else _digits_as_integers(cells)
+        if cell_keys is not None:
+            return pc.index_in(cell_keys, id_keys)
+    return pc.index_in(cells, ids)
+
+
+def _digits_as_integers(text: Any) -> Any:
+    """Return a distinct integer for each distinct text, or `None` unless all are a few digits."""
+    lengths = pc.binary_length(text)
+    if not pc.all(pc.ascii_is_decimal(text), min_count=1).as_py():
+        return None
+    if pc.max(lengths).as_py() > _MAX_DIGITS:
+        return None
+    return pc.add(pc.multiply(text.cast(pa.int64()), 32), lengths)  # The length parts 7 from 007.
 
 
 def _check_rows_agree(table: str, matrix: NDArray, array: ArrayColumns) -> None:

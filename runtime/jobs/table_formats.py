@@ -51,7 +51,7 @@ class JsonRows:
                 for row, cell in zip(rows, _json_cells(column), strict=True):
                     if cell is not None:
                         row[name] = cell
-            parts.append(b"".join([to_json(row) + b"\n" for row in rows]))
+            parts.append(b"\n".join([*map(to_json, rows), b""]))
         return b"".join(parts)
 
     def finish(self, appended: Path) -> Path:

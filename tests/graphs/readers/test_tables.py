@@ -246,3 +246,13 @@ def test_a_sparse_matrix_is_the_edge_table(name, indices, tmp_path):
 def test_what_tables_cannot_hold_is_refused(inputs, cause, tmp_path):
     with pytest.raises(InputError, match=cause):
         Tables(*write(tmp_path, "id,size\n"), schema=Schema(inputs, {}))
+
+
+@pytest.mark.parametrize("last", ["8", "x", "9" * 18, "-7"])
+def test_a_large_graphs_ids_are_still_text(last, tmp_path):
+    nodes = f"id,a\n007,1\n7,1\n0,1\n{last},1\n"
+    edges = "source,target\n" + f"7,007\n0,{last}\n" * 5000
+    (record,) = Tables(*write(tmp_path, nodes, edges))
+    assert record.graph.edge_index.tolist() == [[1, 2] * 5000, [0, 3] * 5000]
+    (record,) = Tables(*write(tmp_path, nodes, edges + "07,0\n"))
+    assert record.place.endswith("e.csv:10002") and "the source, '07', is not" in record.error
