@@ -1,4 +1,7 @@
-"""Segment statistics, norms, layers and models, as plain PyTorch."""
+"""Graph layers, norms and whole models, as plain PyTorch.
+
+`norms.py` has AGN, and `diag_gcn.py` has DiagGCN. Each opens with its equation.
+"""
 
 from .backbones import Architecture
 from .diag_gcn import DiagGCN

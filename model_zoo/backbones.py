@@ -1,4 +1,4 @@
-"""Stacks of layers: encoded features in, node states out."""
+"""Stacks of layers, which turn encoded features into a state for each node."""
 
 from dataclasses import dataclass
 
@@ -15,7 +15,10 @@ from .norms import AGN, NORMS
 
 @dataclass(frozen=True)
 class Architecture:
-    """`heads` is for GAT and DiagGCN, and the options after it for DiagGCN alone."""
+    """The kind, number and size of a model's layers.
+
+    `heads` and `last_heads` are for GAT and DiagGCN. The options after them are for DiagGCN only.
+    """
 
     layer: str = "gated_gcn"
     layers: int = 4
@@ -32,7 +35,7 @@ class Architecture:
 
 
 class FeedForward(nn.Module):
-    """norm(x + W₂ ReLU(W₁ x)), twice as wide inside."""
+    """A feed-forward block, norm(x + W₂ ReLU(W₁ x)), which is twice as wide inside."""
 
     def __init__(self, width: int, norms: tuple[str, ...], dropout: float) -> None:
         super().__init__()
@@ -49,7 +52,7 @@ class FeedForward(nn.Module):
 class ResidualBackbone(nn.Module):
     """A linear map to `width`, then residual GCN, GAT, GatedGCN or MLP layers.
 
-    Only GatedGCN reads edge features; without any, its edges all start from one learned state.
+    Only GatedGCN reads edge features. If there are none, all edges start from one learned state.
     """
 
     def __init__(self, design: Architecture, node_width: int, edge_width: int) -> None:
@@ -65,17 +68,20 @@ class ResidualBackbone(nn.Module):
                 heads = design.last_heads if number == design.layers else design.heads
                 self.layers.append(GAT(width, heads, norms, dropout))
             else:
-                kind = {"gcn": GCN, "mlp": MLP, "gated_gcn": GatedGCN}[design.layer]
-                self.layers.append(kind(width, norms, dropout))
+                layer_class = {"gcn": GCN, "mlp": MLP, "gated_gcn": GatedGCN}[design.layer]
+                self.layers.append(layer_class(width, norms, dropout))
             if design.feed_forward:
                 self.layers.append(FeedForward(width, norms, dropout))
 
     def forward(
         self, x: Tensor, edge_index: Tensor, edges: Tensor | None, batch: Tensor, num_graphs: int
     ) -> Tensor:
+        """Return the node states `[N, width]`. `edges` holds the edge features, if any."""
         x = self.embed_nodes(x)
         if self.embed_edges is not None:
-            edges = self.embed_edges(x.new_ones(edge_index.shape[1], 1) if edges is None else edges)
+            if edges is None:
+                edges = x.new_ones(edge_index.shape[1], 1)
+            edges = self.embed_edges(edges)
         for layer in self.layers:
             if isinstance(layer, GatedGCN):
                 x, edges = layer(x, edge_index, edges, batch, num_graphs)
@@ -85,7 +91,7 @@ class ResidualBackbone(nn.Module):
 
 
 class DiagBackbone(nn.Module):
-    """DiagGCN layers straight from the features, as in the paper.
+    """DiagGCN layers, of which the first takes the features directly, as in the paper.
 
     Hidden layers concatenate their heads to `width`, and all but the first are residual. The last
     takes one hop and averages `last_heads` heads of `out_width`, with no activation.
@@ -122,16 +128,16 @@ class DiagBackbone(nn.Module):
     def forward(
         self, x: Tensor, edge_index: Tensor, edges: Tensor | None, batch: Tensor, num_graphs: int
     ) -> tuple[Tensor, Tensor]:
-        """The last layer's input and its output."""
+        """Return the last layer's input and its output."""
         *hidden, last = self.layers
         for number, layer in enumerate(hidden):
-            update = layer(self._drop(x), edge_index, batch, num_graphs)
+            update = layer(self._dropout(x), edge_index, batch, num_graphs)
             if self.norms:
                 update = self.norms[number](update, edge_index, batch, num_graphs)
-            x = x + update if number else update
-        return x, last(self._drop(x), edge_index, batch, num_graphs)
+            x = update if number == 0 else x + update
+        return x, last(self._dropout(x), edge_index, batch, num_graphs)
 
-    def _drop(self, x: Tensor) -> Tensor:
+    def _dropout(self, x: Tensor) -> Tensor:
         if x.is_sparse:
             return with_values(x, nn.functional.dropout(x.values(), self.dropout, self.training))
         return nn.functional.dropout(x, self.dropout, self.training)

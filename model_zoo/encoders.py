@@ -1,4 +1,4 @@
-"""From a graph's raw features to a model's. These are part of the model, so they export with it."""
+"""Turns a graph's raw features into a model's. This is part of the model, so it is exported too."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ Scaling = Literal["standard", "row", "none"]
 
 @dataclass(frozen=True)
 class Columns:
-    """A feature matrix: its width, and the values that each categorical column may hold."""
+    """The columns of a feature matrix: how many, and the values that each categorical column may hold."""
 
     width: int
     categories: Mapping[int, Sequence[int]] = field(default_factory=dict)
@@ -34,13 +34,13 @@ class FeatureEncoder(nn.Module):
     def __init__(self, columns: Columns, scaling: Scaling, embedding_width: int) -> None:
         super().__init__()
         self.scaling = scaling
-        self.lowest = {column: min(values) for column, values in columns.categories.items()}
+        self.min_category = {column: min(values) for column, values in columns.categories.items()}
         self.embeddings = nn.ModuleList(
             nn.Embedding(max(values) - min(values) + 1, embedding_width)
             for values in columns.categories.values()
         )
-        numeric = [column for column in range(columns.width) if column not in self.lowest]
-        self.width = len(numeric) + (embedding_width if self.lowest else 0)
+        numeric = [column for column in range(columns.width) if column not in self.min_category]
+        self.width = len(numeric) + (embedding_width if self.min_category else 0)
         self.register_buffer("numeric", torch.tensor(numeric, dtype=torch.long), persistent=False)
         self.register_buffer("mean", torch.zeros(len(numeric)))
         self.register_buffer("gain", torch.ones(len(numeric)))
@@ -59,32 +59,38 @@ class FeatureEncoder(nn.Module):
         self.gain.copy_(torch.where(deviation > 0, 1 / deviation.maximum(min_deviation), 0.0))
 
     def forward(self, x: Tensor) -> Tensor:
-        """`[rows, columns]` gives `[rows, self.width]`. The embeddings are summed."""
+        """Map `[rows, columns]` to `[rows, self.width]`: the numbers, then the embeddings' sum."""
         parts = []
         if len(self.numeric):
-            numbers = x.index_select(1, self.numeric) if self.lowest else x
+            numbers = x.index_select(1, self.numeric) if self.min_category else x
             if self.scaling == "standard":
                 numbers = (numbers - self.mean) * self.gain
             elif self.scaling == "row":
                 numbers = _unit_rows(numbers)
             parts.append(numbers)
-        if self.lowest:
-            pairs = zip(self.embeddings, self.lowest.items(), strict=True)
-            first, *rest = (
-                table(x[:, column].long() - lowest) for table, (column, lowest) in pairs
-            )
-            parts.append(sum(rest, first))
+        if self.min_category:
+            parts.append(self._embed(x))
         return parts[0] if len(parts) == 1 else torch.cat(parts, 1)
+
+    def _embed(self, x: Tensor) -> Tensor:
+        """Return the sum of the categorical columns' embeddings."""
+        total = None
+        for table, (column, lowest) in zip(self.embeddings, self.min_category.items(), strict=True):
+            embedded = table(x[:, column].long() - lowest)
+            total = embedded if total is None else total + embedded
+        assert total is not None
+        return total
 
 
 def with_values(sparse: Tensor, values: Tensor) -> Tensor:
-    """A sparse COO tensor with other values in the same places."""
+    """Return a sparse COO tensor with the indices of `sparse` and these values."""
     return torch.sparse_coo_tensor(
         sparse.indices(), values, sparse.shape, is_coalesced=True, check_invariants=False
     )
 
 
 def _unit_rows(x: Tensor) -> Tensor:
+    """Divide each row by the sum of its absolute values."""
     if not x.is_sparse:
         return x / x.abs().sum(1, keepdim=True).clamp(min=1e-12)
     row = x.indices()[0]
@@ -94,18 +100,21 @@ def _unit_rows(x: Tensor) -> Tensor:
 
 @torch.no_grad()
 def random_walk_encoding(edge_index: Tensor, batch: Tensor, num_graphs: int, steps: int) -> Tensor:
-    """The chance that a random walk is back at its start after 1 to `steps` steps: `[N, steps]`.
+    """Return the probability that a random walk is back at its start after 1 to `steps` steps.
 
-    All walks run at once, in a column for each node of the largest graph, so the cost is N times
-    that graph's size. A graph's nodes must be contiguous, as they are in any batch.
+    The result is `[N, steps]`. All walks run at once, with a column for each node of the largest
+    graph, so the cost is N times that graph's size. A graph's nodes must be contiguous, as they
+    are in any batch.
     """
-    largest = segment_sum(torch.ones_like(batch, dtype=torch.float), batch, num_graphs).max().long()
-    column = (torch.arange(batch.shape[0], device=batch.device) % largest).unsqueeze(1)
-    width = size_from(largest)
+    graph_sizes = segment_sum(torch.ones_like(batch, dtype=torch.float), batch, num_graphs)
+    max_size = graph_sizes.max().long()
+    # No two nodes of one graph get the same column.
+    own_column = (torch.arange(batch.shape[0], device=batch.device) % max_size).unsqueeze(1)
+    width = size_from(max_size)
     torch._check(width >= 1)
-    chances = (column == torch.arange(width, device=batch.device)).float()
+    probabilities = (own_column == torch.arange(width, device=batch.device)).float()
     returns = []
     for _ in range(steps):
-        chances = neighbour_mean(chances, edge_index)
-        returns.append(chances.gather(1, column))
+        probabilities = neighbour_mean(probabilities, edge_index)
+        returns.append(probabilities.gather(1, own_column))
     return torch.cat(returns, 1)

@@ -11,32 +11,39 @@ from .segments import segment_max, segment_mean
 
 
 class TextConvolution(nn.Module):
-    """A residual convolution over a character and the two that are `reach` places from it.
+    """A residual, dilated convolution with a kernel of three characters.
 
     The documents of a batch lie end to end, so a window is cut off where its document ends.
     """
 
-    def __init__(self, width: int, reach: int) -> None:
+    def __init__(self, width: int, dilation: int) -> None:
         super().__init__()
-        self.reach = reach
+        self.dilation = dilation
         self.norm = nn.LayerNorm(width)
         self.linear = nn.Linear(3 * width, width)
 
     def forward(self, x: Tensor, document: Tensor) -> Tensor:
-        """`x [C, width]` and `document [C, 1]` give `[C, width]`."""
-        margin, length = (0, 0, self.reach, self.reach), x.shape[0]
-        here = self.norm(x)
-        padded, owner = nn.functional.pad(here, margin), nn.functional.pad(document, margin)
-        before, after = (
-            padded.narrow(0, start, length) * (owner.narrow(0, start, length) == document)
-            for start in (0, 2 * self.reach)
-        )
-        return x + self.linear(torch.cat([before, here, after], 1)).relu()
+        """Update `x [C, width]`. `document [C, 1]` holds the number of each row's document."""
+        length = x.shape[0]
+        padding = (0, 0, self.dilation, self.dilation)
+        centre = self.norm(x)
+        padded = nn.functional.pad(centre, padding)
+        padded_document = nn.functional.pad(document, padding)
+
+        def shifted(start: int) -> Tensor:
+            rows = padded.narrow(0, start, length)
+            return rows * (padded_document.narrow(0, start, length) == document)
+
+        window = torch.cat([shifted(0), centre, shifted(2 * self.dilation)], 1)
+        return x + self.linear(window).relu()
 
 
 class FieldTagger(nn.Module):
-    """Characters are pooled into their boxes, GatedGCN relates the boxes, and each character is
-    scored from its own state and its box's."""
+    """Scores each character of a document as the start, the inside and the end of each field.
+
+    It reads the characters with convolutions, pools them into their text boxes, relates the boxes
+    with GatedGCN, and then scores each character from its own state and that of its box.
+    """
 
     def __init__(
         self,
@@ -52,15 +59,15 @@ class FieldTagger(nn.Module):
     ) -> None:
         super().__init__()
         self.embed = nn.Embedding(alphabet, width)
-        self.read = nn.ModuleList(TextConvolution(width, reach) for reach in (1, 1, 2, 4))
+        self.read = nn.ModuleList(TextConvolution(width, dilation) for dilation in (1, 1, 2, 4))
         self.read_norm = nn.LayerNorm(width)
         self.place = nn.Sequential(nn.Linear(node_features, width), nn.ReLU())
         self.relate = GatedGCNStack(3 * width, edge_features, width, layers, norms, dropout)
         self.context = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width))
-        self.refine = nn.ModuleList(TextConvolution(width, reach) for reach in (1, 2))
+        self.refine = nn.ModuleList(TextConvolution(width, dilation) for dilation in (1, 2))
         self.score = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * fields))
         self.dropout = nn.Dropout(dropout)
-        # A span adds up a hundred inside scores but only one start and one end.
+        # A span may add up a hundred inside scores, but has only one start and one end.
         self.register_buffer("gain", torch.tensor([1.0, 0.1, 1.0]), persistent=False)
 
     def forward(
@@ -72,7 +79,11 @@ class FieldTagger(nn.Module):
         characters: Tensor,
         character_box: Tensor,
     ) -> Tensor:
-        """The box graph, with `characters [C]` and their boxes `[C]`, gives `[C, fields, 3]`."""
+        """Return the scores `[C, fields, 3]`.
+
+        The first four arguments are the graph of boxes. `characters [C]` holds the code of each
+        character, and `character_box [C]` the number of its box.
+        """
         document = batch.index_select(0, character_box).unsqueeze(1)
         text = self.embed(characters)
         for convolution in self.read:

@@ -12,9 +12,12 @@ from .segments import segment_softmax
 
 
 class GAT(nn.Module):
-    """x + ELU(norm(the heads' weighted sums of W · x[u] over the in-neighbours u, concatenated))
+    """A residual graph attention layer.
 
-    The weights of the edges u → v are the softmax of LeakyReLU(a · [W x[u], W x[v]]).
+        x'[v] = x[v] + ELU(norm(Σ weight(u → v) · W x[u])), over the edges u → v
+
+    The weights into a node are the softmax of LeakyReLU(a · [W x[u], W x[v]]). Each head has its
+    own W and a, and the heads are concatenated before the norm.
     `norms` is as for `AGN`, or empty for no normalisation.
     """
 
@@ -43,8 +46,10 @@ class GAT(nn.Module):
         source, target = edge_index[0], edge_index[1]
         # a · (W x) is (a W) · x, and a W is small and constant at inference.
         by_head = self.linear.weight.unflatten(0, (self.heads, -1))
-        sends, receives = (self.attention.unsqueeze(3) * by_head).sum(2)
-        logits = (x @ sends.T).index_select(0, source) + (x @ receives.T).index_select(0, target)
+        of_source, of_target = (self.attention.unsqueeze(3) * by_head).sum(2)
+        at_source = (x @ of_source.T).index_select(0, source)
+        at_target = (x @ of_target.T).index_select(0, target)
+        logits = at_source + at_target
         weights = segment_softmax(nn.functional.leaky_relu(logits, 0.2), target, x.shape[0])
         messages = self.linear(x).unflatten(1, (self.heads, -1))
         update = neighbour_sum(messages, edge_index, weights).flatten(1)

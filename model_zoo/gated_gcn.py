@@ -16,14 +16,12 @@ GATE_EPSILON = 1e-6
 def gated_aggregate(
     own: Tensor, message: Tensor, at_target: Tensor, at_source: Tensor, edge: Tensor, index: Tensor
 ) -> tuple[Tensor, Tensor]:
-    """Gate each neighbour's message by its edge. `edge` is `[E, d]` and the others `[N, d]`.
+    """Return ĥ and ê: each node's gated mean of its neighbours' messages, and the gates' logits.
 
-    For an edge u → v of `index [2, E]`:
+    `edge` is `[E, d]`, and the other features are `[N, d]`. Over the edges u → v of `index [2, E]`:
 
         ê = edge + at_target[v] + at_source[u]
         ĥ[v] = own[v] + Σ sigmoid(ê) · message[u] / (Σ sigmoid(ê) + 1e-6)
-
-    Returns ĥ and ê.
     """
     source, target = index[0], index[1]
     edge = edge + at_target.index_select(0, target) + at_source.index_select(0, source)
@@ -33,8 +31,12 @@ def gated_aggregate(
 
 
 class GatedGCN(nn.Module):
-    """One residual layer: h + ReLU(norm(ĥ)) and e + ReLU(norm(ê)); see `gated_aggregate`.
+    """A residual layer that updates both the node states h and the edge states e.
 
+        h' = h + ReLU(norm(ĥ))
+        e' = e + ReLU(norm(ê))
+
+    `gated_aggregate` computes ĥ and ê from five linear maps of h and e.
     The gates are taken from ê before its norm and residual, as in the authors' experiments.
     `norms` is as for `AGN`, or empty for no normalisation.
     """
@@ -101,7 +103,7 @@ class GatedGCNStack(nn.Module):
         batch: Tensor | None = None,
         num_graphs: int | None = None,
     ) -> Tensor:
-        """The node states `[N, width]`."""
+        """Return the node states `[N, width]`."""
         batch, num_graphs = graph_membership(batch, num_graphs, x.shape[0], x.device)
         x, edge_attr = self.embed_nodes(x), self.embed_edges(edge_attr)
         for layer in self.layers:

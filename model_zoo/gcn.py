@@ -9,7 +9,9 @@ from .norms import AGN, NORMS
 
 
 class GCN(nn.Module):
-    """x + ReLU(norm(W · mean of the in-neighbours + b))
+    """A residual graph convolution layer.
+
+        x'[v] = x[v] + ReLU(norm(W · (the mean of x[u] over the edges u → v) + b))
 
     `norms` is as for `AGN`, or empty for no normalisation.
     """
@@ -36,11 +38,12 @@ class GCN(nn.Module):
         return x + self.dropout(update.relu())
 
     def gather(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        """Return the input of the linear map: the mean of each node's in-neighbours."""
         return neighbour_mean(x, edge_index)
 
 
 class MLP(GCN):
-    """The same layer with each node left to itself: the baseline that shows what edges add."""
+    """`GCN` without its message passing. As a baseline, it shows what the edges add."""
 
     def gather(self, x: Tensor, edge_index: Tensor) -> Tensor:
         return x

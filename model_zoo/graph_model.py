@@ -14,16 +14,27 @@ from .segments import graph_membership, segment_mean, segment_sum
 Level = Literal["nodes", "edges", "pairs", "graphs"]
 Output = Literal["class", "labels", "value"]
 
-_WALK_GAIN = 10.0  # Return chances differ by hundredths, and embeddings by ones.
+# Return probabilities differ by hundredths, while the other features differ by about 1.
+_RANDOM_WALK_GAIN = 10.0
 
 
 @dataclass(frozen=True)
 class Problem:
-    """What is predicted, for what, and from what."""
+    """What a `GraphModel` predicts, and from which features.
+
+    Attributes:
+        level: What gets a prediction.
+        output: Whether that is one "class", any number of "labels", or a real "value".
+        size: How many classes, labels or values there are.
+        nodes: The columns of `x`.
+        edges: The columns of `edge_attr`, if it is used.
+        random_walk: How many steps of random-walk encoding are added to `x`.
+        pooling: How the states of a graph's nodes become the graph's.
+    """
 
     level: Level
-    output: Output  # One class, any number of labels, or real values.
-    size: int  # How many classes, labels or values.
+    output: Output
+    size: int
     nodes: Columns
     edges: Columns | None = None
     scaling: Scaling = "none"
@@ -33,27 +44,31 @@ class Problem:
 
 
 class GraphModel(nn.Module):
-    """Takes a raw graph. Edge and pair heads see both ends; graph heads see the pooled nodes."""
+    """Predicts from a raw graph, through feature encoders, a backbone and a head.
+
+    The head of an edge or a pair sees both of its nodes. That of a graph sees the pooled nodes.
+    """
 
     target_mean: Tensor
     target_deviation: Tensor
 
     def __init__(self, problem: Problem, design: Architecture) -> None:
         super().__init__()
-        self.problem, width = problem, design.width
+        self.problem = problem
+        width = design.width
         self.node_encoder = FeatureEncoder(problem.nodes, problem.scaling, width)
-        self.edge_encoder = problem.edges and FeatureEncoder(
-            problem.edges, "none" if problem.scaling == "row" else problem.scaling, width
-        )
+        edge_scaling = "none" if problem.scaling == "row" else problem.scaling
+        self.edge_encoder = problem.edges and FeatureEncoder(problem.edges, edge_scaling, width)
         node_width = self.node_encoder.width + problem.random_walk
+        # In the DiagGCN paper, the last layer is itself the classifier of the nodes.
+        has_head = not (design.layer == "diag_gcn" and problem.level == "nodes")
         if design.layer == "diag_gcn":
-            direct = problem.level == "nodes"  # The paper's last layer is its classifier.
-            self.backbone = DiagBackbone(design, node_width, problem.size if direct else width)
+            self.backbone = DiagBackbone(design, node_width, width if has_head else problem.size)
         else:
-            direct, edge_width = False, self.edge_encoder.width if self.edge_encoder else 0
+            edge_width = self.edge_encoder.width if self.edge_encoder else 0
             self.backbone = ResidualBackbone(design, node_width, edge_width)
-        ends = {"edges": 2, "pairs": 3}.get(problem.level, 1)
-        self.head = None if direct else _head(ends * width, problem.size)
+        head_width = width * {"edges": 2, "pairs": 3}.get(problem.level, 1)
+        self.head = _head(head_width, problem.size) if has_head else None
         self.register_buffer("target_mean", torch.zeros(problem.size))
         self.register_buffer("target_deviation", torch.ones(problem.size))
 
@@ -65,11 +80,12 @@ class GraphModel(nn.Module):
         edge_attr: Tensor | None = None,
         pairs: Tensor | None = None,
     ) -> dict[str, Tensor]:
-        """`scores` (probabilities) or `values`, and the `embeddings` of the nodes or graphs."""
+        """Return `scores` (probabilities) or `values`, and the node or graph `embeddings`."""
         raw, embeddings = self.unscaled(x, edge_index, batch, edge_attr, pairs)
         return {**self.finish(raw), "embeddings": embeddings}
 
     def finish(self, raw: Tensor) -> dict[str, Tensor]:
+        """Turn logits into `scores`, or standardised values into `values`."""
         if self.problem.output == "value":
             return {"values": raw * self.target_deviation + self.target_mean}
         return {"scores": raw.softmax(1) if self.problem.output == "class" else raw.sigmoid()}
@@ -82,9 +98,9 @@ class GraphModel(nn.Module):
         edge_attr: Tensor | None = None,
         pairs: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """Logits or standardised values, which losses are taken on, and the embeddings."""
+        """Return the logits or standardised values, for a loss to use, and the embeddings."""
         batch, num_graphs = graph_membership(batch, None, x.shape[0], x.device)
-        states = self._states(x, edge_index, edge_attr, batch, num_graphs)
+        states = self._run_backbone(x, edge_index, edge_attr, batch, num_graphs)
         if isinstance(states, tuple):
             hidden, states = states
             if self.head is None:
@@ -95,22 +111,25 @@ class GraphModel(nn.Module):
             states = pool(states, batch, num_graphs)
         if self.problem.level in ("nodes", "graphs"):
             return self.head(states), states
-        ends = edge_index if self.problem.level == "edges" else pairs
-        if ends is None:
+        scored = edge_index if self.problem.level == "edges" else pairs
+        if scored is None:
             raise InputError("a link model needs pairs to score")
-        first, second = states.index_select(0, ends[0]), states.index_select(0, ends[1])
-        # Whether two nodes link depends on how alike they are, which a sum cannot easily tell.
-        alike = [first * second] if self.problem.level == "pairs" else []
-        return self.head(torch.cat([first, second, *alike], 1)), states
+        source, target = states.index_select(0, scored[0]), states.index_select(0, scored[1])
+        head_inputs = [source, target]
+        if self.problem.level == "pairs":
+            # Whether two nodes link depends on how alike they are, which a product shows.
+            head_inputs.append(source * target)
+        return self.head(torch.cat(head_inputs, 1)), states
 
-    def _states(
+    def _run_backbone(
         self, x: Tensor, edge_index: Tensor, edges: Tensor | None, batch: Tensor, num_graphs: int
     ) -> Tensor | tuple[Tensor, Tensor]:
+        """Encode the features, and return what the backbone makes of them."""
         x = self.node_encoder(x)
         edges = self.edge_encoder(edges) if self.edge_encoder else None
         if self.problem.random_walk:
             walks = random_walk_encoding(edge_index, batch, num_graphs, self.problem.random_walk)
-            x = torch.cat([x, _WALK_GAIN * walks.to(x.dtype)], 1)
+            x = torch.cat([x, _RANDOM_WALK_GAIN * walks.to(x.dtype)], 1)
         if self.problem.self_loops:
             loops = torch.arange(x.shape[0], device=x.device).expand(2, -1)
             edge_index = torch.cat([edge_index, loops], 1)
@@ -120,10 +139,12 @@ class GraphModel(nn.Module):
 
 
 def _head(width: int, size: int) -> nn.Sequential:
-    """Two hidden layers, each half as wide as the one before, but never a bottleneck."""
+    """Return an MLP of two hidden layers, each half as wide as the last but at least `size`."""
     first, second = max(width // 2, size, 8), max(width // 4, size, 8)
     return nn.Sequential(
-        *(nn.Linear(width, first), nn.ReLU()),
-        *(nn.Linear(first, second), nn.ReLU()),
+        nn.Linear(width, first),
+        nn.ReLU(),
+        nn.Linear(first, second),
+        nn.ReLU(),
         nn.Linear(second, size),
     )

@@ -1,4 +1,18 @@
-"""The four graph normalisations of Chen et al. (arXiv 2009.11746), and their learned mix."""
+"""Attentive graph normalisation (AGN), from Chen et al., arXiv 2009.11746.
+
+There are four ways to normalise the features of a graph, and which is best depends on the task.
+AGN applies all four, and learns for each feature how much of each to use (Eq. 11):
+
+    y = weight · Σₖ gateₖ · (x - meanₖ) / √(varianceₖ + 1e-5) + bias
+
+The gates are a softmax over k, so for each feature they sum to 1. The four norms differ only in
+what their mean and variance are taken over:
+
+    node        all features of one node
+    adjacency   all features of a node and of its in-neighbours
+    graph       one feature, over the nodes of one graph
+    batch       one feature, over the whole batch; at inference, running statistics
+"""
 
 from collections.abc import Sequence
 
@@ -11,85 +25,17 @@ from .segments import graph_membership, segment_mean, segment_sum, size_from
 
 NORMS = ("node", "adjacency", "graph", "batch")
 EPSILON = 1e-5
-MOMENTUM = 0.1
-
-
-def _around_nodes(mean: Tensor, variance: Tensor, edge_index: Tensor) -> tuple[Tensor, Tensor]:
-    """Pool row moments `[N, 1]` over each node and its in-neighbours.
-
-    A self-loop does not count its node again. Pooling moments, not rows, needs no E x d tensor.
-    """
-    source, target = edge_index[0], edge_index[1]
-    nodes = mean.shape[0]
-    counts = (source != target).to(mean.dtype).unsqueeze(1)
-    size = segment_sum(counts, target, nodes) + 1
-    theirs = mean.index_select(0, source)
-    centre = (mean + segment_sum(counts * theirs, target, nodes)) / size
-    spread = variance.index_select(0, source) + (theirs - centre.index_select(0, target)).square()
-    own = variance + (mean - centre).square()
-    return centre, (own + segment_sum(counts * spread, target, nodes)) / size
-
-
-def _around_edges(
-    mean: Tensor, variance: Tensor, target: Tensor, nodes: int
-) -> tuple[Tensor, Tensor]:
-    """Pool row moments `[E, 1]` over the edges that enter the same node."""
-    centre = segment_mean(mean, target, nodes).index_select(0, target)
-    spread = segment_mean(variance + (mean - centre).square(), target, nodes)
-    return centre, spread.index_select(0, target)
-
-
-@operator
-def mix_norms(
-    x: Tensor,
-    edge_index: Tensor,
-    batch: Tensor,
-    num_graphs: int,
-    on_edges: bool,
-    node: Tensor | None,
-    adjacency: Tensor | None,
-    graph: Tensor | None,
-    scale: Tensor | None,
-    shift: Tensor,
-) -> Tensor:
-    """node·GNn(x) + adjacency·GNa(x) + graph·GNg(x) + scale·x + shift, with weights `[d]`.
-
-    A term with no weight is left out. Batch-wise normalisation is part of `scale` and `shift`.
-    """
-    out = shift.expand_as(x) if scale is None else torch.addcmul(shift, x, scale)
-    if node is not None or adjacency is not None:
-        mean = x.mean(1, keepdim=True)
-        centred = x - mean
-        variance = (centred * centred).mean(1, keepdim=True)
-        if node is not None:
-            out = torch.addcmul(out, centred * (variance + EPSILON).rsqrt(), node)
-        if adjacency is not None:
-            if on_edges:
-                centre, spread = _around_edges(mean, variance, edge_index[1], batch.shape[0])
-            else:
-                centre, spread = _around_nodes(mean, variance, edge_index)
-            out = torch.addcmul(out, (x - centre) * (spread + EPSILON).rsqrt(), adjacency)
-    if graph is not None:
-        owner = batch.index_select(0, edge_index[1]) if on_edges else batch
-        centred = x - segment_mean(x, owner, num_graphs).index_select(0, owner)
-        variance = segment_mean(centred * centred, owner, num_graphs)
-        gain = graph * (variance + EPSILON).rsqrt()
-        out = torch.addcmul(out, centred, gain.index_select(0, owner))
-    return out
+MOMENTUM = 0.1  # Of the batch-wise norm's running statistics.
 
 
 class AGN(nn.Module):
-    """Attentive graph normalisation of node features (Eq. 11).
+    """Normalises node features by a learned mix of node-, adjacency-, graph- and batch-wise norm.
 
-        y = weight · Σₖ gatesₖ · normₖ(x) + bias
+        y = weight · Σₖ gateₖ · normₖ(x) + bias
 
-    `norms` chooses among `NORMS`; a single name gives that norm alone. Each subtracts a mean and
-    divides by √(variance + 1e-5), taken over:
-
-    - node: the features of one row
-    - adjacency: all features of a node and its in-neighbours
-    - graph: one feature across a graph
-    - batch: one feature across the batch in training, and running statistics at inference
+    Args:
+        width: The number of features.
+        norms: Which of `NORMS` to mix. A single name gives that norm alone.
     """
 
     on_edges = False
@@ -111,7 +57,7 @@ class AGN(nn.Module):
 
     @property
     def gates(self) -> Tensor:
-        """The share of each of `self.norms` in each feature: `[norms, width]`."""
+        """The share that each of `self.norms` has in each feature: `[norms, width]`."""
         return self.gate_logits.softmax(0)
 
     def forward(
@@ -121,37 +67,44 @@ class AGN(nn.Module):
         batch: Tensor | None = None,
         num_graphs: int | None = None,
     ) -> Tensor:
-        """`x [rows, width]`, `edge_index [2, E]` and `batch [N]` give `[rows, width]`."""
+        """Normalise `x [rows, width]`, given `edge_index [2, E]` and `batch [N]`."""
         if x.dim() != 2 or x.shape[1] != self.weight.shape[0]:
             raise InputError(f"x must be [rows, {self.weight.shape[0]}], but is {list(x.shape)}")
-        nodes = x.shape[0]
+        num_nodes = x.shape[0]
         if self.on_edges and batch is None:
-            nodes = size_from(nn.functional.pad(edge_index[1], (0, 1)).max()) + 1
-        batch, num_graphs = graph_membership(batch, num_graphs, nodes, x.device)
-        mixed = self.gates * self.weight
-        weights = {name: mixed[row] for row, name in enumerate(self.norms)}
-        scale, shift, batch_wise = None, self.bias, None
+            targets = nn.functional.pad(edge_index[1], (0, 1))  # There may be no edge at all.
+            num_nodes = size_from(targets.max()) + 1
+        batch, num_graphs = graph_membership(batch, num_graphs, num_nodes, x.device)
+
+        gated_weights = self.gates * self.weight
+        weights = {name: gated_weights[row] for row, name in enumerate(self.norms)}
+        scale, shift, batch_term = None, self.bias, None
         if "batch" in weights and self.training and x.shape[0] > 0:
-            batch_wise = self._train_batch_wise(x, weights["batch"])
+            batch_term = self._batch_norm_in_training(x, weights["batch"])
             if len(weights) == 1:
-                return batch_wise
-            shift = torch.zeros_like(shift)
+                return batch_term
+            shift = torch.zeros_like(shift)  # The bias is already in `batch_term`.
         elif "batch" in weights:
+            # With running statistics, the batch-wise norm is only a scale and a shift.
             scale = weights["batch"] * (self.running_variance + EPSILON).rsqrt()
             shift = shift - self.running_mean * scale
-        node, adjacency, graph = map(weights.get, ("node", "adjacency", "graph"))
+        node, adjacency, graph = weights.get("node"), weights.get("adjacency"), weights.get("graph")
         out = mix_norms(
             x, edge_index, batch, num_graphs, self.on_edges, node, adjacency, graph, scale, shift
         )
-        return out if batch_wise is None else out + batch_wise
+        return out if batch_term is None else out + batch_term
 
-    def _train_batch_wise(self, x: Tensor, weight: Tensor) -> Tensor:
-        """torch's own running variance divides by n - 1, which fails on a batch of one row."""
-        out, mean, gain = torch.native_batch_norm(
-            x, weight, self.bias, None, None, True, 0, EPSILON
+    def _batch_norm_in_training(self, x: Tensor, weight: Tensor) -> Tensor:
+        """Return weight · normalised x + bias, and update the running statistics.
+
+        torch's own running variance divides by n - 1, which fails on a batch of one row.
+        """
+        out, mean, inverse_deviation = torch.native_batch_norm(
+            x, weight, self.bias, None, None, training=True, momentum=0, eps=EPSILON
         )
+        variance = (inverse_deviation.detach() ** -2 - EPSILON).clamp(min=0)
         self.running_mean.lerp_(mean.detach(), MOMENTUM)
-        self.running_variance.lerp_((gain.detach() ** -2 - EPSILON).clamp(min=0), MOMENTUM)
+        self.running_variance.lerp_(variance, MOMENTUM)
         return out
 
     def extra_repr(self) -> str:
@@ -165,3 +118,77 @@ class EdgeAGN(AGN):
     """
 
     on_edges = True
+
+
+@operator
+def mix_norms(
+    x: Tensor,
+    edge_index: Tensor,
+    batch: Tensor,
+    num_graphs: int,
+    on_edges: bool,
+    node: Tensor | None,
+    adjacency: Tensor | None,
+    graph: Tensor | None,
+    scale: Tensor | None,
+    shift: Tensor,
+) -> Tensor:
+    """Return the weighted sum of the norms of `x`, whose rows are nodes, or edges if `on_edges`.
+
+        node · node_norm(x) + adjacency · adjacency_norm(x) + graph · graph_norm(x)
+        + scale · x + shift
+
+    Each weight is `[width]`, and a term whose weight is `None` is left out. The batch-wise norm
+    is part of `scale` and `shift`.
+    """
+    out = shift.expand_as(x) if scale is None else torch.addcmul(shift, x, scale)
+    if node is not None or adjacency is not None:
+        row_mean = x.mean(1, keepdim=True)
+        centred = x - row_mean
+        row_variance = (centred * centred).mean(1, keepdim=True)
+        if node is not None:
+            out = torch.addcmul(out, centred * (row_variance + EPSILON).rsqrt(), node)
+        if adjacency is not None:
+            if on_edges:
+                num_nodes = batch.shape[0]
+                mean, variance = _pool_over_edges(row_mean, row_variance, edge_index[1], num_nodes)
+            else:
+                mean, variance = _pool_over_neighbours(row_mean, row_variance, edge_index)
+            out = torch.addcmul(out, (x - mean) * (variance + EPSILON).rsqrt(), adjacency)
+    if graph is not None:
+        row_graph = batch.index_select(0, edge_index[1]) if on_edges else batch
+        centred = x - segment_mean(x, row_graph, num_graphs).index_select(0, row_graph)
+        variance = segment_mean(centred * centred, row_graph, num_graphs)
+        gain = graph * (variance + EPSILON).rsqrt()
+        out = torch.addcmul(out, centred, gain.index_select(0, row_graph))
+    return out
+
+
+def _pool_over_neighbours(
+    row_mean: Tensor, row_variance: Tensor, edge_index: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Return the mean and variance `[N, 1]` of all features of each node and its in-neighbours.
+
+    They follow from each row's own moments, so no `[E, width]` tensor is needed. A self-loop does
+    not count its node again.
+    """
+    source, target = edge_index[0], edge_index[1]
+    num_nodes = row_mean.shape[0]
+    is_not_loop = (source != target).to(row_mean.dtype).unsqueeze(1)
+    size = segment_sum(is_not_loop, target, num_nodes) + 1
+    source_mean = row_mean.index_select(0, source)
+    mean = (row_mean + segment_sum(is_not_loop * source_mean, target, num_nodes)) / size
+    # A row's mean square about the pooled mean is its variance plus its own mean's squared offset.
+    source_variance = row_variance.index_select(0, source)
+    source_square = source_variance + (source_mean - mean.index_select(0, target)).square()
+    own_square = row_variance + (row_mean - mean).square()
+    return mean, (own_square + segment_sum(is_not_loop * source_square, target, num_nodes)) / size
+
+
+def _pool_over_edges(
+    row_mean: Tensor, row_variance: Tensor, target: Tensor, num_nodes: int
+) -> tuple[Tensor, Tensor]:
+    """Return the mean and variance `[E, 1]` of all features of the edges into the same node."""
+    mean = segment_mean(row_mean, target, num_nodes).index_select(0, target)
+    variance = segment_mean(row_variance + (row_mean - mean).square(), target, num_nodes)
+    return mean, variance.index_select(0, target)

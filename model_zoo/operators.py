@@ -1,4 +1,4 @@
-"""Gives a function a name in torch's dispatcher, so that a captured graph shows it as one step."""
+"""Gives a function a name in torch's dispatcher, so that a traced graph shows it as one op."""
 
 import functools
 from collections.abc import Callable
