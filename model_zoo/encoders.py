@@ -1,4 +1,4 @@
-"""Turns a graph's raw features into a model's. This is part of the model, so it is exported too."""
+"""Turns a graph's raw features into a model's. It is part of the model, and of its export."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ Scaling = Literal["standard", "row", "none"]
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns of a feature matrix: how many, and the values that each categorical column may hold."""
+    """The width of a feature matrix, and the values that each categorical column may hold."""
 
     width: int
     categories: Mapping[int, Sequence[int]] = field(default_factory=dict)

@@ -15,7 +15,8 @@ from .datasets.examples import Example
 from .span_labels import find_spans
 
 _WORD = re.compile(r"[A-Z]{2,}")
-_COMMON = 6  # A word that this many shops use, such as JALAN or SDN, is evidence and stays.
+# A word that this many shops use, such as JALAN or SDN, is a real cue, and is seldom replaced.
+_MIN_SHOPS_FOR_COMMON_WORD = 6
 _LEGAL_FORM = re.compile(r" ?(SDN\.? ?BHD\.?|BHD\.?|S/B)$")
 _OWNER_LABELS = ("OWNED BY ", "OWNED BY: ", "OPERATED BY ", "MANAGED BY: ", "BY: ")
 _DATE_STYLES = (
@@ -33,41 +34,48 @@ class Augmenter:
         for example in examples:
             for word in _name_words(example):
                 shops[word].add(example.shop)
-        self._rare = sorted(word for word, users in shops.items() if len(users) < _COMMON)
-        self._common = set(shops).difference(self._rare)
+        self._rare_words = sorted(
+            word
+            for word, word_shops in shops.items()
+            if len(word_shops) < _MIN_SHOPS_FOR_COMMON_WORD
+        )
+        self._common_words = set(shops).difference(self._rare_words)
         self._addresses = sorted({e.answers["address"] for e in examples if "address" in e.answers})
-        self._strays = [
+        self._other_lines = [
             box.text
             for example in examples
             for box in example.document.boxes
-            if not any(_shows(box, answer) for answer in example.answers.values())
+            if not any(_holds_part_of(box, answer) for answer in example.answers.values())
         ]
 
     def __call__(self, example: Example, random: Random) -> Example:
+        """Return a variation of `example`. Each kind of change is made or not at random."""
         if self._addresses and random.random() < 0.4:
-            example = self._relocate(example, random)
-        if self._rare and self._strays and random.random() < 0.5:
+            example = self._swap_address(example, random)
+        if self._rare_words and self._other_lines and random.random() < 0.5:
             example = self._vary_heading(example, random)
-        if self._rare and random.random() < 0.6:
-            example = self._rename(example, random)
+        if self._rare_words and random.random() < 0.6:
+            example = self._change_names(example, random)
         if "date" in example.answers and random.random() < 0.5:
-            example = _redate(example, random)
+            example = _change_date(example, random)
         if random.random() < 0.5:
-            example = _thin_out(example, random)
+            example = _drop_boxes(example, random)
         if example.answers and random.random() < 0.06:
             example = _remove_field(example, random.choice(list(example.answers)))
         return _distort(example, random)
 
-    def _relocate(self, example: Example, random: Random) -> Example:
+    def _swap_address(self, example: Example, random: Random) -> Example:
         """Spread another receipt's address over the boxes that hold this one's."""
-        address, layout = example.answers.get("address", ""), lay_out(example.document)
+        address = example.answers.get("address", "")
+        layout = lay_out(example.document)
         spans = find_spans(layout.text, address, "text") if layout and address else []
         lines = layout.boxes_of(*spans[0]) if layout and spans else []
         words = random.choice(self._addresses).split()
-        whole = "".join(box.text for box in lines).replace(" ", "") == address.replace(" ", "")
-        if not lines or not whole or len(words) < len(lines):
+        printed = "".join(box.text for box in lines)
+        fills_its_boxes = printed.replace(" ", "") == address.replace(" ", "")
+        if not lines or not fills_its_boxes or len(words) < len(lines):
             return example
-        cuts = [len(words) * at // len(lines) for at in range(len(lines) + 1)]
+        cuts = [len(words) * index // len(lines) for index in range(len(lines) + 1)]
         texts = {
             line.corners: " ".join(words[start:stop])
             for line, (start, stop) in zip(lines, pairwise(cuts), strict=True)
@@ -79,54 +87,63 @@ class Augmenter:
 
     def _vary_heading(self, example: Example, random: Random) -> Example:
         """Put a brand or a stray line over the company, or take its legal form away."""
-        company, boxes = example.answers.get("company", ""), list(example.document.boxes)
-        at = next((at for at, box in enumerate(boxes) if company and company in box.text), None)
-        if at is None:
+        company = example.answers.get("company", "")
+        boxes = list(example.document.boxes)
+        index = next((i for i, box in enumerate(boxes) if company and company in box.text), None)
+        if index is None:
             return example
-        registered, choice = _LEGAL_FORM.search(company), random.random()
-        if registered and registered.start() > 3 and choice < 0.2:
-            return _rewrite(
-                example, lambda text: text.replace(company, company[: registered.start()])
-            )
-        if registered and choice < 0.7:
-            heading = " ".join(random.choices(self._rare, k=random.randint(1, 3)))
+        legal_form = _LEGAL_FORM.search(company)
+        choice = random.random()
+        if legal_form and legal_form.start() > 3 and choice < 0.2:
+            bare_name = company[: legal_form.start()]
+            return _rewrite(example, lambda text: text.replace(company, bare_name))
+        if legal_form and choice < 0.7:
+            heading = " ".join(random.choices(self._rare_words, k=random.randint(1, 3)))
             if random.random() < 0.25:
-                boxes[at] = replace(boxes[at], text=random.choice(_OWNER_LABELS) + boxes[at].text)
+                labelled = random.choice(_OWNER_LABELS) + boxes[index].text
+                boxes[index] = replace(boxes[index], text=labelled)
         else:
-            heading = random.choice(self._strays)
-        left, top, right, bottom = boxes[at].corners
-        height, middle = (bottom - top) * random.uniform(0.8, 1.5), (left + right) / 2
-        half = min(0.3 * height * len(heading), right - left)
-        floor = min(box.corners[1] for box in boxes) - 0.3 * height
-        boxes.append(Box(heading, (middle - half, floor - height, middle + half, floor)))
+            heading = random.choice(self._other_lines)
+        left, top, right, bottom = boxes[index].corners
+        height = (bottom - top) * random.uniform(0.8, 1.5)
+        middle = (left + right) / 2
+        half_size = min(0.3 * height * len(heading), right - left)
+        page_top = min(box.corners[1] for box in boxes) - 0.3 * height
+        corners = (middle - half_size, page_top - height, middle + half_size, page_top)
+        boxes.append(Box(heading, corners))
         return replace(example, document=Document(tuple(boxes)))
 
-    def _rename(self, example: Example, random: Random) -> Example:
+    def _change_names(self, example: Example, random: Random) -> Example:
+        """Replace words of the company and the address, wherever they are printed."""
+
         def invent(word: str) -> str:
             if random.random() < 0.7:
-                return random.choice(self._rare)
+                return random.choice(self._rare_words)
             return "".join(random.choices(string.ascii_uppercase, k=len(word)))
 
         words = _name_words(example)
         names = {
             word: invent(word)
             for word in words
-            if random.random() < (0.08 if word in self._common else 0.8)
+            if random.random() < (0.08 if word in self._common_words else 0.8)
         }
         return _rewrite(example, lambda text: _WORD.sub(lambda m: names.get(m[0], m[0]), text))
 
 
 def _name_words(example: Example) -> list[str]:
+    """Return the words of the company and the address."""
     return _WORD.findall(" ".join(example.answers.get(key, "") for key in ("company", "address")))
 
 
 def _rewrite(example: Example, change: Callable[[str], str]) -> Example:
+    """Apply `change` to the text of every box and every answer."""
     boxes = tuple(Box(change(box.text), box.corners, box.page) for box in example.document.boxes)
     answers = {field: change(text) for field, text in example.answers.items()}
     return Example(example.name, Document(boxes), answers)
 
 
-def _redate(example: Example, random: Random) -> Example:
+def _change_date(example: Example, random: Random) -> Example:
+    """Print another date, in another style, in place of the receipt's."""
     day = date(2005, 1, 1) + timedelta(days=random.randrange(35 * 365))
     printed = day.strftime(random.choice(_DATE_STYLES)).upper()
     if random.random() < 0.15:
@@ -134,43 +151,48 @@ def _redate(example: Example, random: Random) -> Example:
     return _rewrite(example, lambda text: text.replace(example.answers["date"], printed))
 
 
-def _shows(box: Box, answer: str) -> bool:
+def _holds_part_of(box: Box, answer: str) -> bool:
     text, answer = box.text.replace(" ", ""), answer.replace(" ", "")
     return answer in text or (len(text) > 3 and text in answer)
 
 
-def _thin_out(example: Example, random: Random) -> Example:
+def _drop_boxes(example: Example, random: Random) -> Example:
+    """Drop a few of the boxes that hold no answer."""
     share = random.uniform(0, 0.15)
     boxes = tuple(
         box
         for box in example.document.boxes
-        if random.random() > share or any(_shows(box, text) for text in example.answers.values())
+        if random.random() > share
+        or any(_holds_part_of(box, text) for text in example.answers.values())
     )
     return replace(example, document=Document(boxes or example.document.boxes))
 
 
 def _remove_field(example: Example, field: str) -> Example:
-    """Teaches that a field can be absent."""
+    """Remove a field's answer and its boxes, so that the model learns that it can be absent."""
     answers = dict(example.answers)
     answer = answers.pop(field)
     boxes = tuple(
         box
         for box in example.document.boxes
-        if not _shows(box, answer) and not (field == "total" and re.search(r"\d\.\d\d", box.text))
+        if not _holds_part_of(box, answer)
+        and not (field == "total" and re.search(r"\d\.\d\d", box.text))
     )
     return Example(example.name, Document(boxes), answers) if boxes else example
 
 
 def _distort(example: Example, random: Random) -> Example:
-    stretch, spacing = random.uniform(0.8, 1.25), random.uniform(0.9, 1.3)
+    """Stretch and tilt the page, and move each box a little."""
+    stretch = random.uniform(0.8, 1.25)
+    spacing = random.uniform(0.9, 1.3)
     tilt = random.gauss(0, 0.006)
 
     def move(box: Box) -> Box:
         left, top, right, bottom = box.corners
-        half = (bottom - top) / 2 * random.uniform(0.9, 1.1)
+        half_size = (bottom - top) / 2 * random.uniform(0.9, 1.1)
         middle = (top + bottom) / 2 * spacing + tilt * (left + right) / 2
-        middle += random.gauss(0, 0.05) * half
-        corners = (left * stretch, middle - half, right * stretch, middle + half)
+        middle += random.gauss(0, 0.05) * half_size
+        corners = (left * stretch, middle - half_size, right * stretch, middle + half_size)
         return Box(box.text, corners, box.page)
 
     return replace(example, document=Document(tuple(map(move, example.document.boxes))))

@@ -1,7 +1,7 @@
-"""Micro F1 over (receipt, field), in percent.
+"""The metrics of field extraction: micro F1 over all fields of all documents, in percent.
 
-Exact compares strings. Normalised ignores letter case and white space, and compares amounts as
-numbers. A wrong answer counts against both precision and recall; no answer, against recall alone.
+Exact F1 compares strings. Normalised F1 ignores letter case and white space, and compares amounts
+as numbers. A wrong answer lowers both precision and recall, and a missing one only recall.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -20,32 +20,38 @@ def field_metrics(
     known_shops: Collection[str] | None = None,
     kinds: Mapping[str, Kind] = FIELDS,
 ) -> dict[str, float]:
-    """F1 over all fields and for each; with `known_shops`, also over receipts from other shops."""
+    """Return F1 over all fields and for each one, and over the shops not in `known_shops`."""
     pairs = list(zip(examples, found, strict=True))
-    groups: dict[str, tuple[list, Mapping[str, Kind]]] = {"": (pairs, kinds)}
+    metrics = _f1_scores("", pairs, kinds)
     for name, kind in kinds.items():
-        groups[f"{name}_"] = (pairs, {name: kind})
-    metrics: dict[str, float] = {}
+        metrics |= _f1_scores(f"{name}_", pairs, {name: kind})
     if known_shops is not None:
-        unseen = [pair for pair in pairs if pair[0].shop not in known_shops]
-        metrics["unseen_shops_count"] = len(unseen)
+        unseen = [
+            (example, answers) for example, answers in pairs if example.shop not in known_shops
+        ]
         if unseen:
-            groups["unseen_shops_"] = (unseen, kinds)
-    return {
-        f"{prefix}{'exact' if exact else 'normalised'}_f1": _f1(receipts, fields, exact)
-        for prefix, (receipts, fields) in groups.items()
-        for exact in (False, True)
-    } | metrics
+            metrics |= _f1_scores("unseen_shops_", unseen, kinds)
+        metrics["unseen_shops_count"] = len(unseen)
+    return metrics
 
 
-def _f1(pairs: Sequence[tuple[Example, Answers]], kinds: Mapping[str, Kind], exact: bool) -> float:
-    right = given = wanted = 0
+def _f1_scores(
+    prefix: str, pairs: Sequence[tuple[Example, Answers]], kinds: Mapping[str, Kind]
+) -> dict[str, float]:
+    wanted = given = right_exactly = right_when_normalised = 0
     for example, answers in pairs:
         for name, kind in kinds.items():
             gold, field = example.answers.get(name), answers.get(name)
             wanted += gold is not None
             given += field is not None
             if gold is not None and field is not None:
-                same = normalised(kind, gold) == normalised(kind, field.text)
-                right += gold == field.text if exact else same
-    return round(200 * right / (given + wanted), 2) if given + wanted else 100.0
+                right_exactly += gold == field.text
+                right_when_normalised += normalised(kind, gold) == normalised(kind, field.text)
+
+    def f1(right: int) -> float:
+        return round(200 * right / (given + wanted), 2) if given + wanted else 100.0
+
+    return {
+        f"{prefix}normalised_f1": f1(right_when_normalised),
+        f"{prefix}exact_f1": f1(right_exactly),
+    }

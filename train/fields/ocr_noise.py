@@ -1,6 +1,6 @@
-"""What a camera and an OCR engine do to a receipt's boxes.
+"""Imitates what a camera and an OCR engine do to a receipt's boxes.
 
-Letter case needs nothing here, as the model never sees it.
+Letter case is left alone, as the model never sees it.
 """
 
 import cmath
@@ -18,36 +18,48 @@ from ...receipts.encoding import features
 from .datasets.examples import Example
 
 _LOOKALIKES = ("O0DQ", "I1L|!", "S5$", "B8", "Z2", "G6C", ".,", "EF", "UV", "MNH", ":;", "/7")
-_CODES = [[features.character_code(letter) for letter in group] for group in _LOOKALIKES]
-_SLIP = np.arange(features.ALPHABET)[:, None].repeat(4, axis=1)
-for _group in _CODES:
-    for _code in _group:
-        _SLIP[_code] = np.resize([other for other in _group if other != _code], 4)
+_SUBSTITUTES_PER_CHARACTER = 4
+
+
+def _substitution_table() -> np.ndarray:
+    """Return, for each character code, the codes that OCR may read it as: itself, for most."""
+    table = np.arange(features.ALPHABET)[:, None].repeat(_SUBSTITUTES_PER_CHARACTER, axis=1)
+    for group in _LOOKALIKES:
+        codes = [features.character_code(letter) for letter in group]
+        for code in codes:
+            others = [other for other in codes if other != code]
+            table[code] = np.resize(others, _SUBSTITUTES_PER_CHARACTER)
+    return table
+
+
+_SUBSTITUTES = _substitution_table()
 
 
 def add_ocr_noise(document: Document, random: Random) -> Document:
+    """At random, split or merge the document's boxes, drop its spaces, and bend its page."""
     boxes = [Box(box.text, box.upright or box.corners, box.page) for box in document.boxes]
     if random.random() < 0.25:
-        boxes = [part for box in boxes for part in _split(box, random)]
+        boxes = [part for box in boxes for part in _split_at_a_space(box, random)]
     if random.random() < 0.2:
-        boxes = _merged(boxes, random)
-    if (share := random.choice([0, 0, 0, 0, 0.1, 0.4, 1, 1])) > 0:
-        boxes = [_without_spaces(box, share, random) for box in boxes]
+        boxes = _merge_along_rows(boxes, random)
+    lost_space_share = random.choice([0, 0, 0, 0, 0.1, 0.4, 1, 1])
+    if lost_space_share:
+        boxes = [_drop_spaces(box, lost_space_share, random) for box in boxes]
     if random.random() < 0.5:
-        boxes = _photographed(boxes, random)
+        boxes = _photograph(boxes, random)
     return Document(tuple(boxes))
 
 
 def misread(characters: np.ndarray, random: Random) -> np.ndarray:
-    """Character codes, some swapped for ones that look alike. Places, and so labels, stay."""
+    """Swap some character codes for ones that look alike. Offsets stay, and so do the labels."""
     generator = np.random.default_rng(random.getrandbits(32))
-    slips = generator.random(len(characters)) < random.choice([0, 0, 0.01, 0.04])
-    others = _SLIP[characters, generator.integers(4, size=len(characters))]
-    return np.where(slips, others, characters)
+    is_misread = generator.random(len(characters)) < random.choice([0, 0, 0.01, 0.04])
+    choices = generator.integers(_SUBSTITUTES_PER_CHARACTER, size=len(characters))
+    return np.where(is_misread, _SUBSTITUTES[characters, choices], characters)
 
 
 def change_digits(example: Example, fields: Collection[str], random: Random) -> Example:
-    """Gives these fields other digits, or a few documents' numbers would be learnt by heart."""
+    """Give these fields other digits, so that a few documents' numbers are not learnt by heart."""
     for name in fields:
         old = example.answers.get(name, "")
         if len(old) > 3 and random.random() < 0.7:
@@ -59,81 +71,90 @@ def change_digits(example: Example, fields: Collection[str], random: Random) -> 
 
 
 def drop_lines(example: Example, random: Random) -> Example:
-    """Cuts out a band of lines that holds no answer, so that any line may come to follow any."""
+    """Sometimes cut out a band of lines that holds no answer, so that any line may follow any."""
     boxes = example.document.boxes
     if random.random() > 0.3 or any(box.page > 1 for box in boxes):
         return example
     answers = [answer.replace(" ", "") for answer in example.answers.values()]
 
-    def is_kept(box: Box) -> bool:
+    def holds_an_answer(box: Box) -> bool:
         text = box.text.replace(" ", "")
         return any(answer in text or (len(text) > 2 and text[:12] in answer) for answer in answers)
 
-    kept = sorted(box.corners[1::2] for box in boxes if is_kept(box))
-    bands = [(above[1], below[0]) for above, below in pairwise(kept) if below[0] > above[1]]
-    if not bands:
+    answer_rows = sorted((box.corners[1], box.corners[3]) for box in boxes if holds_an_answer(box))
+    gaps = [(bottom, top) for (_, bottom), (top, _) in pairwise(answer_rows) if top > bottom]
+    if not gaps:
         return example
-    top, bottom = random.choice(bands)
-    cut = (bottom - top) * random.uniform(0.3, 0.9)
+    gap_top, gap_bottom = random.choice(gaps)
+    cut_height = (gap_bottom - gap_top) * random.uniform(0.3, 0.9)
 
-    def raised(box: Box) -> Box:
-        left, upper, right, lower = box.corners
-        by = cut * (upper + lower > 2 * top)
-        return Box(box.text, (left, upper - by, right, lower - by))
+    remaining = []
+    for box in boxes:
+        left, top, right, bottom = box.corners
+        if (top + bottom) / 2 <= gap_top:
+            remaining.append(Box(box.text, box.corners))
+        elif top >= gap_top + cut_height:
+            remaining.append(Box(box.text, (left, top - cut_height, right, bottom - cut_height)))
+    return replace(example, document=Document(tuple(remaining)))
 
-    left = (b for b in boxes if b.corners[1] >= top + cut or sum(b.corners[1::2]) <= 2 * top)
-    return replace(example, document=Document(tuple(map(raised, left))))
 
-
-def _split(box: Box, random: Random) -> list[Box]:
-    spaces = [at for at, character in enumerate(box.text) if character == " "]
+def _split_at_a_space(box: Box, random: Random) -> list[Box]:
+    spaces = [offset for offset, character in enumerate(box.text) if character == " "]
     if not spaces or random.random() > 0.25:
         return [box]
-    at, (left, top, right, bottom) = random.choice(spaces), box.corners
-    step = (right - left) / len(box.text)
-    more = step * random.uniform(0.3, 1)
-    return [
-        Box(box.text[:at], (left - more, top, left + at * step - more, bottom), box.page),
-        Box(box.text[at:], (left + (at + 1) * step + more, top, right + more, bottom), box.page),
-    ]
+    offset = random.choice(spaces)
+    left, top, right, bottom = box.corners
+    character_width = (right - left) / len(box.text)
+    shift = character_width * random.uniform(0.3, 1)  # The two parts move apart.
+    first = (left - shift, top, left + offset * character_width - shift, bottom)
+    second = (left + (offset + 1) * character_width + shift, top, right + shift, bottom)
+    return [Box(box.text[:offset], first, box.page), Box(box.text[offset:], second, box.page)]
 
 
-def _merged(boxes: list[Box], random: Random) -> list[Box]:
-    """Some engines give a whole row as one box."""
-    share, merged = random.choice([0.3, 1]), boxes[:1]
+def _merge_along_rows(boxes: list[Box], random: Random) -> list[Box]:
+    """Join boxes that lie side by side, as some engines give a whole row as one box."""
+    share = random.choice([0.3, 1])
+    merged = boxes[:1]
     for box in boxes[1:]:
         last = merged[-1]
-        (left, top, right, bottom), (start, upper, end, lower) = last.corners, box.corners
-        level = last.page == box.page and abs(top + bottom - upper - lower) < 0.6 * (bottom - top)
-        if level and start > right and random.random() < share:
-            corners = (left, min(top, upper), end, max(bottom, lower))
+        left, top, right, bottom = last.corners
+        next_left, next_top, next_right, next_bottom = box.corners
+        is_level = abs(top + bottom - next_top - next_bottom) < 0.6 * (bottom - top)
+        if last.page == box.page and is_level and next_left > right and random.random() < share:
+            corners = (left, min(top, next_top), next_right, max(bottom, next_bottom))
             merged[-1] = Box(f"{last.text} {box.text}", corners, box.page)
         else:
             merged.append(box)
     return merged
 
 
-def _without_spaces(box: Box, share: float, random: Random) -> Box:
-    text = re.sub(" ", lambda _: " " * (random.random() >= share), box.text)
+def _drop_spaces(box: Box, share: float, random: Random) -> Box:
+    text = re.sub(" ", lambda _: "" if random.random() < share else " ", box.text)
     return Box(text, box.corners, box.page)
 
 
-def _photographed(boxes: list[Box], random: Random) -> list[Box]:
-    """Turned a little, curled, nearer at one end, and boxed by an unsteady hand."""
-    turn, nearer = cmath.exp(1j * random.gauss(0, 0.03)), random.gauss(0, 0.1)
-    shear, unsteady = random.gauss(0, 0.015), random.uniform(0, 0.08)
+def _photograph(boxes: list[Box], random: Random) -> list[Box]:
+    """Return the boxes with a little rotation, perspective, shear, curl and jitter."""
+    rotation = cmath.exp(1j * random.gauss(0, 0.03))  # Points are complex numbers, x + iy.
+    perspective = random.gauss(0, 0.1)
+    shear = random.gauss(0, 0.015)
+    jitter = random.uniform(0, 0.08)
     curl = random.gauss(0, 0.05)
-    width, height = (max(box.corners[side] for box in boxes) or 1 for side in (2, 3))
+    page_width = max(box.corners[2] for box in boxes) or 1
+    page_height = max(box.corners[3] for box in boxes) or 1
 
-    def seen(box: Box) -> Box:
+    def transform(box: Box) -> Box:
         left, top, right, bottom = box.corners
-        size = 1 + nearer * min(max(top / height - 0.5, -1), 1)
-        x, y = ((left + right - width) / 2) * size, (top + bottom) / 2
-        y += curl * x * min(max(top / height - 0.5, -1), 1)
-        middle = complex(x + shear * y, y + random.gauss(0, unsteady) * (bottom - top)) * turn
-        wide = (right - left) * size / 2
-        tall = (bottom - top) * size * random.gauss(1, unsteady) / 2 + wide * abs(turn.imag)
-        corners = (middle.real - wide, middle.imag - tall, middle.real + wide, middle.imag + tall)
+        from_middle = min(max(top / page_height - 0.5, -1), 1)
+        scale = 1 + perspective * from_middle
+        x = (left + right - page_width) / 2 * scale
+        y = (top + bottom) / 2 + curl * x * from_middle
+        centre = complex(x + shear * y, y + random.gauss(0, jitter) * (bottom - top)) * rotation
+        half_width = (right - left) * scale / 2
+        half_height = (bottom - top) * scale * random.gauss(1, jitter) / 2
+        half_height += half_width * abs(rotation.imag)  # An upright box around tilted text.
+        x, y = centre.real, centre.imag
+        corners = (x - half_width, y - half_height, x + half_width, y + half_height)
         return Box(box.text, corners, box.page)
 
-    return [seen(box) for box in boxes]
+    return [transform(box) for box in boxes]

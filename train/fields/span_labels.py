@@ -1,4 +1,4 @@
-"""Finds a gold string in a receipt's text, so that nobody has to label boxes."""
+"""Finds an answer in a document's text, so that nobody has to label boxes."""
 
 import re
 from collections.abc import Mapping
@@ -14,11 +14,14 @@ from ...receipts.encoding.features import layout_for
 from .datasets.examples import Example
 from .datasets.sroie import FIELDS
 
-Span = tuple[int, int]
+Span = tuple[int, int]  # The offsets of its first character, and of the one after its last.
 
-_CLOSE_ENOUGH = 0.85
-_SLACK = 4
-_DISTINCT = 8  # An answer this long is itself even where a lost space runs it into a number.
+_MIN_SIMILARITY = 0.85
+_SEARCH_MARGIN = 4  # How many characters each end of a fuzzy match may move.
+_WORD_EDGE_BONUS = 1.5  # In edits: a match that ends at a word's edge is worth more than one.
+# An answer this long is recognised even where a lost space has run it into a number.
+_MIN_UNMISTAKABLE_LENGTH = 8
+# Both patterns look ahead, so that they find overlapping candidates.
 _AMOUNTS = re.compile(
     r"(?<![\d.,'/:-])(?=(\d{1,3}(?:\s\d{3}){1,3}[.,]\d\d(?![\d/:%])|\d+(?:[.,']\d+)*(?![\d/:%])))"
 )
@@ -29,64 +32,45 @@ _DATES = re.compile(
 
 
 def find_spans(text: str, answer: str, kind: Kind) -> list[Span]:
-    """Every (start, stop) at which `text` prints `answer`, spaces and letter case aside.
+    """Return every span of `text` that prints `answer`, apart from spaces and letter case.
 
-    A match is never part of a longer number. An amount may lack its gold currency sign.
+    A match is never part of a longer number. An amount may lack the answer's currency sign.
     """
-    places, squeezed = _squeeze(text)
-    wanted = _squeeze(answer)[1]
+    offsets, compact_text = _compact(text)
+    _, wanted = _compact(answer)
     spans = [
-        (places[found.start()], places[found.start() + len(wanted) - 1] + 1)
-        for found in re.finditer(f"(?={re.escape(wanted)})", squeezed)
+        (offsets[match.start()], offsets[match.start() + len(wanted) - 1] + 1)
+        for match in re.finditer(f"(?={re.escape(wanted)})", compact_text)
     ]
-    apart = [span for span in spans if not any(_inside_number(text, edge) for edge in span)]
-    spans = apart if apart or kind == "amount" or len(wanted) < _DISTINCT else spans
+    separate = [span for span in spans if not any(_cuts_a_number(text, edge) for edge in span)]
+    if separate or kind == "amount" or len(wanted) < _MIN_UNMISTAKABLE_LENGTH:
+        spans = separate
     if kind == "amount":
-        if not re.search(r"\d\s\d", answer):
-            spans = [(a, b) for a, b in spans if not re.search(r"\d \d", text[a:b])]
-        bare = re.sub(r"^[^\d-]+", "", answer)
-        if not spans and bare and bare != answer:
-            return find_spans(text, bare, kind)
+        if not re.search(r"\d\s\d", answer):  # Then "1 9.00" is a quantity and a price.
+            spans = [span for span in spans if not re.search(r"\d \d", text[slice(*span)])]
+        without_currency = re.sub(r"^[^\d-]+", "", answer)
+        if not spans and without_currency and without_currency != answer:
+            return find_spans(text, without_currency, kind)
     return spans
 
 
 def as_printed(text: str, answer: str, kind: Kind) -> str | None:
-    """`answer` as this receipt spells it, or `None` if it is not there.
+    """Return `answer` as `text` spells it, or `None` if it is not there.
 
-    Gold names and addresses often differ from the boxes by a letter or a comma, and a date or an
+    A name or an address often differs from the document by a letter or a comma, and a date or an
     amount may be spelt another way.
     """
-    # The 9 that a spreadsheet makes of 9.00 is not the quantity 9.
-    shortened = kind == "amount" and not re.search(r"[.,]\d\d", answer)
-    if find_spans(text, answer, kind) and not shortened:
+    # A spreadsheet turns 9.00 into 9, which must not be matched with a quantity of 9.
+    lacks_cents = kind == "amount" and not re.search(r"[.,]\d\d", answer)
+    if find_spans(text, answer, kind) and not lacks_cents:
         return answer
-    if kind != "text":
-        return _same_value(text, answer, kind)
-    places, squeezed = _squeeze(text)
-    wanted = _squeeze(answer)[1]
-    rough = fuzz.partial_ratio_alignment(wanted, squeezed)
-    if rough is None:
-        return None
-    edges = {at for at, place in enumerate(places) if place == 0 or text[place - 1] == " "}
-    edges.add(len(squeezed))
-    starts = range(max(rough.dest_start - _SLACK, 0), rough.dest_start + _SLACK + 1)
-    stops = range(rough.dest_end - _SLACK, min(rough.dest_end + _SLACK, len(squeezed)) + 1)
-
-    def fit(span: Span) -> float:
-        """A cut at the edge of a word is worth more than one edit."""
-        edits = Levenshtein.distance(wanted, squeezed[span[0] : span[1]])
-        return 1.5 * len(edges.intersection(span)) - edits
-
-    start, stop = max(((a, b) for a in starts for b in stops if a < b), key=fit)
-    if Levenshtein.normalized_similarity(wanted, squeezed[start:stop]) < _CLOSE_ENOUGH:
-        return None
-    return text[places[start] : places[stop - 1] + 1]
+    return _closest_text(text, answer) if kind == "text" else _same_value(text, answer, kind)
 
 
 def respell(
     example: Example, kinds: Mapping[str, Kind] = FIELDS, version: int = 1
 ) -> tuple[Example, set[str]]:
-    """The example with its answers as printed, and the fields whose answer is not printed."""
+    """Return the example with its answers as printed, and the fields whose answer is not found."""
     layout = layout_for(example.document, version)
     printed = {
         name: layout and as_printed(layout.text, answer, kinds[name])
@@ -96,24 +80,51 @@ def respell(
     return replace(example, answers=answers), printed.keys() - answers.keys()
 
 
+def _closest_text(text: str, answer: str) -> str | None:
+    """Return the part of `text` that is fewest edits from `answer`, if it is similar enough."""
+    offsets, compact_text = _compact(text)
+    _, wanted = _compact(answer)
+    rough = fuzz.partial_ratio_alignment(wanted, compact_text)
+    if rough is None:
+        return None
+    word_edges = {i for i, offset in enumerate(offsets) if offset == 0 or text[offset - 1] == " "}
+    word_edges.add(len(compact_text))
+
+    def score(span: Span) -> float:
+        edits = Levenshtein.distance(wanted, compact_text[slice(*span)])
+        return _WORD_EDGE_BONUS * len(word_edges.intersection(span)) - edits
+
+    last_stop = min(rough.dest_end + _SEARCH_MARGIN, len(compact_text))
+    starts = range(max(rough.dest_start - _SEARCH_MARGIN, 0), rough.dest_start + _SEARCH_MARGIN + 1)
+    stops = range(rough.dest_end - _SEARCH_MARGIN, last_stop + 1)
+    candidates = [(start, stop) for start in starts for stop in stops if start < stop]
+    start, stop = max(candidates, key=score)
+    if Levenshtein.normalized_similarity(wanted, compact_text[start:stop]) < _MIN_SIMILARITY:
+        return None
+    return text[offsets[start] : offsets[stop - 1] + 1]
+
+
 def _same_value(text: str, answer: str, kind: Kind) -> str | None:
-    def values(spelling: str) -> set:
+    """Return the longest date or amount in `text` that can have the value of `answer`."""
+
+    def possible_values(spelling: str) -> set:
         if kind == "amount":
             return {read_amount(spelling)} - {None}
         return {read_date(spelling, order=order)[0] for order in ("dmy", "mdy")} - {None}
 
-    wanted, printed = values(answer), (_AMOUNTS if kind == "amount" else _DATES).findall(text)
-    return max(
-        (spelling for spelling in printed if wanted & values(spelling)), key=len, default=None
-    )
+    wanted = possible_values(answer)
+    candidates = (_AMOUNTS if kind == "amount" else _DATES).findall(text)
+    matches = [spelling for spelling in candidates if wanted & possible_values(spelling)]
+    return max(matches, key=len, default=None)
 
 
-def _squeeze(text: str) -> tuple[list[int], str]:
-    """The text in capitals without spaces, and where each of its characters came from."""
-    places = [place for place, character in enumerate(text) if not character.isspace()]
-    return places, "".join([text[place].upper()[0] for place in places])
+def _compact(text: str) -> tuple[list[int], str]:
+    """Return the offsets of the characters that are not spaces, and those in capitals."""
+    offsets = [offset for offset, character in enumerate(text) if not character.isspace()]
+    return offsets, "".join([text[offset].upper()[0] for offset in offsets])
 
 
-def _inside_number(text: str, cut: int) -> bool:
-    before, after = text[max(cut - 2, 0) : cut], text[cut : cut + 2]
+def _cuts_a_number(text: str, offset: int) -> bool:
+    """Return whether `offset` lies between two digits, or beside the point between two."""
+    before, after = text[max(offset - 2, 0) : offset], text[offset : offset + 2]
     return re.search(r"\d\|\d|\d\.\|\d|\d\|\.\d", f"{before}|{after}") is not None

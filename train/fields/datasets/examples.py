@@ -7,7 +7,7 @@ from ....receipts.document import Document
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """A receipt and its gold strings. A field that it lacks has no entry."""
+    """A document and its right answers. A field that the document lacks has no entry."""
 
     name: str
     document: Document
@@ -15,4 +15,5 @@ class Example:
 
     @property
     def shop(self) -> str:
+        """The company, in a form that is the same on all of its receipts."""
         return "".join(self.answers.get("company", "").casefold().split())

@@ -15,24 +15,28 @@ from ....graphs.readers import display_name
 from ....receipts.document import Box, Document
 from ....receipts.readers.files import parse_file, read_bytes, scan_kind
 
-_SETTINGS_VERSION = 2  # Goes up when our OCR would read a scan differently.
+_SETTINGS_VERSION = 2  # Raise it whenever our OCR would read a scan differently.
 
 
 def read_cached(path: Path) -> Document:
+    """Read a document. A scan goes through OCR only if its result is not in the user's cache."""
     data, name = read_bytes(path), display_name(path)
     if not scan_kind(data):
         return parse_file(data, name)
     folder = user_cache_path("gnnserve") / f"ocr-{version('rapidocr')}-{_SETTINGS_VERSION}"
-    kept = folder / f"{hashlib.sha256(data).hexdigest()}.json"
+    cache_file = folder / f"{hashlib.sha256(data).hexdigest()}.json"
     try:
-        rows = parse_json(kept.read_bytes())
+        rows = parse_json(cache_file.read_bytes())
     except (OSError, InputError):  # Not there yet, or cut short.
         document = parse_file(data, name, _ocr)
         folder.mkdir(parents=True, exist_ok=True)
-        kept.write_bytes(to_json([astuple(box) for box in document.boxes]))
+        cache_file.write_bytes(to_json([astuple(box) for box in document.boxes]))
         return document
-    boxes = (Box(text, tuple(at), page, tuple(up), doubt) for text, at, page, up, doubt in rows)
-    return Document(tuple(boxes), name)
+    boxes = tuple(
+        Box(text, tuple(corners), page, tuple(upright), doubt)
+        for text, corners, page, upright, doubt in rows
+    )
+    return Document(boxes, name)
 
 
 @cache

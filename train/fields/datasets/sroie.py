@@ -17,11 +17,12 @@ from .scan_cache import read_cached
 FIELDS: dict[str, Kind] = {"company": "text", "date": "date", "address": "text", "total": "amount"}
 VALIDATION_SHARE = 0.1
 
-_SAME_SHOP = 88  # Percent similarity of two names; the gold names have typing slips.
+# Two names this similar, in percent, are one shop. The published answers have typing slips.
+_MIN_SIMILARITY = 88
 
 
 def load_split(root: Path | None, split: str) -> list[Example]:
-    """`test` as published, or `train` and `val`, which divide the published training set."""
+    """Return `test` as published, or `train` or `val`, which divide the published training set."""
     if root is None:
         raise InputError("pass --data, with the SROIE folder that holds train and test")
     if split == "test":
@@ -35,14 +36,14 @@ def load_split(root: Path | None, split: str) -> list[Example]:
 
 
 def as_scanned(root: Path, split: str, examples: list[Example]) -> list[Example]:
-    """The same receipts as our OCR reads them, for those with a scan in the split's `img`."""
+    """Return the receipts that have a scan in the split's `img` folder, as our OCR reads them."""
     folder = root / ("test" if split == "test" else "train") / "img"
     scans = {path.stem: path for path in folder.glob("*")}
     return [replace(e, document=read_cached(scans[e.name])) for e in examples if e.name in scans]
 
 
 def read_folder(folder: Path) -> list[Example]:
-    """Every receipt of one published split."""
+    """Return every receipt of one published split."""
     paths = sorted((folder / "box").glob("*.txt"))
     if not paths:
         raise InputError(f"{folder / 'box'}: found no box files (NAME.txt)")
@@ -70,7 +71,7 @@ def _read_answers(folder: Path, name: str) -> dict[str, str]:
 
 
 def _repeats_of_test_scans(root: Path) -> set[str]:
-    """Training scans that the optional `duplicate_images.txt` puts on a line with a test scan."""
+    """Return the training scans that `duplicate_images.txt` lists beside a test scan."""
     listing = root / "duplicate_images.txt"
     lines = listing.read_text("utf-8-sig").splitlines() if listing.exists() else []
     return {
@@ -83,17 +84,17 @@ def _repeats_of_test_scans(root: Path) -> set[str]:
 
 
 def _validation_names(examples: list[Example]) -> set[str]:
-    """Whole shops, a tenth of the receipts in all, so that validation measures unseen shops.
+    """Choose a tenth of the receipts, in whole shops, so that validation measures unseen shops.
 
     Small shops go first: they give the most variety for the receipts that training gives up.
     """
     shops: dict[str, list[str]] = defaultdict(list)
     for example in examples:
-        alike = (shop for shop in shops if fuzz.ratio(shop, example.shop) >= _SAME_SHOP)
-        shops[next(alike, example.shop)].append(example.name)
+        similar = (shop for shop in shops if fuzz.ratio(shop, example.shop) >= _MIN_SIMILARITY)
+        shops[next(similar, example.shop)].append(example.name)
     order = sorted(shops, key=lambda shop: (max(len(shops[shop]), 2), zlib.crc32(shop.encode())))
     names: set[str] = set()
-    for shop in order[:-1]:
+    for shop in order[:-1]:  # At least one shop stays for training.
         if len(names) < VALIDATION_SHARE * len(examples):
             names.update(shops[shop])
     return names

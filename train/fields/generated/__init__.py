@@ -11,6 +11,7 @@ _NO_RECEIPT = 0.1
 
 
 def generate(random: Random, for_validation: bool = False) -> Example:
+    """Return a made-up receipt with its answers, or now and then a page that is no receipt."""
     design = Design.draw(random, for_validation)
     if random.random() < _NO_RECEIPT:
         return other_page(random, design)

@@ -29,7 +29,8 @@ Source = Literal[
 SPLITS = ("train", "val", "test")
 Loader = Callable[[str], Iterable[Record]]
 
-# Each is `function(source, root, share) -> Loader`, imported on use: some need a heavy library.
+# The sources that can be made without their published files, each by the function
+# `module.function(source, root, share) -> Loader`. They are imported on use, as some are heavy.
 _OFFLINE = {
     "cluster": "blocks.generated",
     "pattern": "blocks.generated",
@@ -45,10 +46,10 @@ _OFFLINE = {
 def open_data(
     source: Source, root: Path | None, share: float = 1.0, schema: Schema | None = None
 ) -> Loader:
-    """A function from a split's name to its graphs, of which it keeps the first `share`.
+    """Return a function that takes a split's name, and gives the first `share` of its graphs.
 
-    In order of preference: graph files in `root`, the published files there, or what the source
-    can make offline. A trained model's `schema` picks the columns of a table.
+    They come from graph files in `root`, or else from the source's published files there, or
+    else they are generated. A trained model's `schema` picks the columns of a table.
     """
     if root is not None and not root.exists():
         raise InputError(f"{root}: no such file or folder")

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 
 def nearest_neighbours(points: NDArray, k: int) -> tuple[NDArray[np.int64], NDArray]:
-    """Edges into each point from its `k` nearest, and their lengths `[points, k]`."""
+    """Return the edges into each point from its `k` nearest, and their lengths `[points, k]`."""
     distances = cdist(points, points)
     np.fill_diagonal(distances, np.inf)
     source = distances.argsort(axis=1, kind="stable")[:, : min(k, len(points) - 1)]

@@ -20,41 +20,47 @@ from .files import first_share
 from .nearest import nearest_neighbours
 
 _NEIGHBOURS = 8
-_SLIC = {"mnist": (75, 0.25), "cifar10": (150, 10.0)}  # The most segments, and compactness.
-_WANTED = {
+_SLIC = {"mnist": (75, 0.25), "cifar10": (150, 10.0)}  # max_segments and compactness.
+_EXPECTED_FILES = {
     "mnist": "MNIST's IDX files, such as train-images-idx3-ubyte.gz",
     "cifar10": "train.zip and test.zip, with a folder of images for each class",
 }
 
 
 def from_images(source: str, root: Path | None, share: float) -> Loader:
-    """A tenth of the training images, drawn once, is the validation split."""
+    """Return a loader. A fixed random tenth of the training images is the validation split."""
     if root is None:
-        raise InputError(f"pass --data, with a folder that holds {_WANTED[source]}")
+        raise InputError(f"pass --data, with a folder that holds {_EXPECTED_FILES[source]}")
 
     def load(split: str) -> Iterator[Record]:
         read = _read_idx if source == "mnist" else _read_zip
         try:
             images, labels = read(root, "test" if split == "test" else "train")
         except FileNotFoundError as error:
-            raise InputError(f"{error.filename} is missing; expected {_WANTED[source]}") from None
+            expected = _EXPECTED_FILES[source]
+            raise InputError(f"{error.filename} is missing; expected {expected}") from None
         order = np.random.default_rng(0).permutation(len(labels)).tolist()
-        cut = max(len(order) // 10, 1)
-        for at in first_share({"train": order[cut:], "val": order[:cut]}.get(split, order), share):
-            graph = superpixel_graph(images[at] / 255, *_SLIC[source], labels[at])
-            yield Record(f"{root} ({split} image {at})", graph)
+        held_out = max(len(order) // 10, 1)
+        indices = {"train": order[held_out:], "val": order[:held_out], "test": order}[split]
+        for index in first_share(indices, share):
+            graph = superpixel_graph(images[index] / 255, *_SLIC[source], labels[index])
+            yield Record(f"{root} ({split} image {index})", graph)
 
     return load
 
 
-def superpixel_graph(image: NDArray, most: int, compactness: float, label: int | str) -> Graph:
-    """Nodes hold mean colour and centroid, and edges a Gaussian of their length."""
-    asked = most
-    while (segments := slic(image, asked, compactness, start_label=0)).max() >= most:
-        asked = int(asked * 0.9)
+def superpixel_graph(
+    image: NDArray, max_segments: int, compactness: float, label: int | str
+) -> Graph:
+    """Return the graph whose nodes hold mean colour and centroid, and edges their closeness."""
+    requested = max_segments
+    segments = slic(image, requested, compactness, start_label=0)
+    while segments.max() >= max_segments:  # SLIC may give more segments than it is asked for.
+        requested = int(requested * 0.9)
+        segments = slic(image, requested, compactness, start_label=0)
     _, segments = np.unique(segments.ravel(), return_inverse=True)
-    place = np.indices(image.shape[:2]).reshape(2, -1) / max(image.shape[:2])
-    pixels = [*image.reshape(-1, image.shape[2]).T, *place]
+    positions = np.indices(image.shape[:2]).reshape(2, -1) / max(image.shape[:2])
+    pixels = [*image.reshape(-1, image.shape[2]).T, *positions]
     x = np.stack([np.bincount(segments, column) for column in pixels], axis=1)
     x /= np.bincount(segments)[:, None]
     edge_index, lengths = nearest_neighbours(x[:, -2:], _NEIGHBOURS)
