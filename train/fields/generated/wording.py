@@ -33,7 +33,12 @@ def _countries() -> list[dict[str, Any]]:
 
 @cache
 def _faker(locale: str) -> Faker:
-    return Faker(locale, use_weighting=False)
+    faker = Faker(locale, use_weighting=False)
+    if locale == "it_IT":
+        # Faker lists these from a set, so their order, and what a seed draws, varies by process.
+        addresses: Any = faker.provider("faker.providers.address")
+        addresses.cities = sorted(addresses.cities)
+    return faker
 
 
 class Wording:
