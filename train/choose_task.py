@@ -1,6 +1,7 @@
 """The one place where a task's name becomes the task."""
 
 from ..base.errors import ModelError
+from ..runtime.details import FIELD_EXTRACTION
 from .fields.task import FieldTask
 from .graph_tasks.spec import LEVELS
 from .graph_tasks.task import GraphTask
@@ -9,7 +10,7 @@ from .task import Task
 
 def choose_task(name: str) -> Task:
     """Return the task that a recipe, or an exported file, calls `name`."""
-    if name == "field_extraction":
+    if name == FIELD_EXTRACTION:
         return FieldTask()
     if name in LEVELS:
         return GraphTask(name)

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from ...base.errors import ModelError
+from ...receipts.decoding.choice import Choice
 from ...receipts.decoding.confidence import UNCALIBRATED, Calibration, terms
-from ...receipts.decoding.spans import Choice
 from ..run_folder import Run
 
 CALIBRATION = "calibration.json"
@@ -51,7 +51,7 @@ def calibrate(
     return {name: _fit(own, shared, penalty).round(4).tolist() for name, own in by_field.items()}
 
 
-def read_calibration(run: Run) -> Calibration | None:
+def read_calibration(run: Run) -> dict[str, list[float]] | None:
     """Return a run's calibration. One that is unfinished, or of feature version 1, has none."""
     if not run.has(CALIBRATION):
         return None
@@ -63,7 +63,7 @@ def read_calibration(run: Run) -> Calibration | None:
 
 
 def _fit(outcomes: list[Outcome], prior: np.ndarray, penalty: float) -> np.ndarray:
-    x = np.array([terms(outcome.choice.chance, outcome.choice.doubt) for outcome in outcomes])
+    x = np.array([terms(outcome.choice.probability, outcome.choice.doubt) for outcome in outcomes])
     sign = np.array([1 if outcome.right else -1 for outcome in outcomes])
     sample_weights = np.array([outcome.weight for outcome in outcomes])
 

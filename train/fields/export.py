@@ -11,6 +11,7 @@ from ...export.pipeline import ExportOptions, Report, export_with_options
 from ...receipts import Box, Document
 from ...receipts.encoding import features
 from ...receipts.encoding.layout import lay_out
+from ...runtime.details import ReceiptDetails
 from ..run_folder import Run
 from .calibration import read_calibration
 from .spec import FieldSpec
@@ -28,10 +29,7 @@ _TRIALS = {
 def export_field_model(run: Run, model: nn.Module, path: Path, opset: int) -> Report:
     """Write the model to `path`, with its fields and its calibration."""
     spec = FieldSpec.from_json(run.spec)
-    details = spec.to_json()
-    calibration = read_calibration(run)
-    if calibration is not None:
-        details["calibration"] = calibration
+    details = ReceiptDetails(dict(spec.fields), spec.feature_version, read_calibration(run))
     random = Random(0)
     samples = {name: _random_batch(sizes, spec, random) for name, sizes in _TRIALS.items()}
     example = _random_batch([5, 7], spec, random)

@@ -1,6 +1,6 @@
 """The loss of field extraction: the negative log probability of a right span.
 
-As in `receipts.decoding.spans`, the span from character i to character j scores
+As in `receipts.decoding.span_scores`, the span from character i to character j scores
 
     start[i] + inside[i] + ... + inside[j] + end[j]
 

@@ -6,7 +6,7 @@ as numbers. A wrong answer lowers both precision and recall, and a missing one o
 
 from collections.abc import Collection, Mapping, Sequence
 
-from ...receipts.decoding.spans import Field
+from ...receipts.decoding.fields import Field
 from ...receipts.decoding.values import Kind, normalised
 from .datasets.examples import Example
 from .datasets.sroie import FIELDS

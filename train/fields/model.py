@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ...base.errors import InputError
 from ...model_zoo import FieldTagger
-from ...receipts.decoding.spans import Field, decode
+from ...receipts.decoding.fields import Field, decode
 from ...receipts.encoding import features
 from ...receipts.encoding.layout import Layout
 from ..recipe import Recipe

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from ...base.errors import InputError
-from ...receipts.decoding.spans import choose
+from ...receipts.decoding.choice import choose
 from ...receipts.decoding.values import normalised
 from ...receipts.encoding import features
 from ..recipe import Recipe

@@ -26,9 +26,10 @@ def evaluate_run(run: Run, model: nn.Module, data: Path | None, split: str) -> E
 
 def evaluate_file(task: str, model: Model, data: Path | None, split: str) -> Evaluation:
     """Score an exported model, one graph at a time."""
-    schema, details = model.metadata.schema, model.metadata.details
-    spec = TaskSpec(task, schema, details["output"], details["size"], details["classes"])
-    examples = _read_split(spec, Data(**details["data"]), data, split)
+    schema, details = model.metadata.schema, model.metadata.graph_task
+    assert details is not None
+    spec = TaskSpec(task, schema, details.output, details.size, details.classes)
+    examples = _read_split(spec, Data(**details.data), data, split)
     output = next(iter(schema.outputs))
     predictions = [
         model.run(Batch([example.arrays], schema).inputs, [output])[output] for example in examples

@@ -11,6 +11,7 @@ from ...export.pipeline import ExportOptions, Report, export_with_options
 from ...graphs import Schema, TensorSpec
 from ...model_zoo import GraphModel
 from ...model_zoo.encoders import FeatureEncoder
+from ...runtime.details import GraphTaskDetails
 from ..run_folder import Run
 from .spec import TaskSpec
 
@@ -20,12 +21,8 @@ _EXAMPLE_NODES = 256
 def export_graph_model(run: Run, model: GraphModel, path: Path, opset: int) -> Report:
     """Write the model to `path`, with all that predicting and `evaluate` need to know of it."""
     spec = TaskSpec.from_json(run.spec)
-    details = {
-        "output": spec.output,
-        "size": spec.size,
-        "classes": spec.classes,
-        "data": run.recipe.data.model_dump(include={"source", "share"}),
-    }
+    source = run.recipe.data.model_dump(include={"source", "share"})
+    details = GraphTaskDetails(spec.output, spec.size, spec.classes, source)
     options = ExportOptions(task=spec.task, details=details, schema=spec.schema)
     return export_with_options(options, model, _example_graph(spec.schema, model), path, opset, {})
 

@@ -3,6 +3,9 @@
 import csv
 import json
 import math
+import os
+import subprocess
+import sys
 from random import Random
 
 import pytest
@@ -10,8 +13,8 @@ import pytest
 import paper
 import toys
 from gnnserve.receipts import Extractor
+from gnnserve.receipts.decoding.choice import Choice
 from gnnserve.receipts.decoding.confidence import confidence
-from gnnserve.receipts.decoding.spans import Choice
 from gnnserve.receipts.encoding.layout import lay_out
 from gnnserve.receipts.extractor import SHIPPED_MODEL
 from gnnserve.train.evaluation import evaluate
@@ -158,6 +161,7 @@ def test_the_shipped_run_is_the_shipped_model(tmp_path):
         starting_run(load_recipe("fields", ["model.width=32"]))
 
 
+@pytest.mark.slow
 def test_generated_receipts_print_their_answers():
     random = Random(0)
     examples = [generate(random) for _ in range(300)]
@@ -166,6 +170,22 @@ def test_generated_receipts_print_their_answers():
         text = lay_out(example.document, join=True).text
         assert all(find_spans(text, a, sroie.FIELDS[name]) for name, a in example.answers.items())
     assert generate(Random(5)) == generate(Random(5))
+
+
+@pytest.mark.slow
+def test_every_process_generates_the_same_receipts():
+    """A resumed run is another process, in which sets of strings have another order."""
+    script = (
+        "from random import Random; from gnnserve.train.fields.generated import generate\n"
+        "for seed in range(300): print(ascii(generate(Random(seed))))"
+    )
+    first, second = (
+        subprocess.check_output(
+            [sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed}
+        ).splitlines()
+        for seed in "12"
+    )
+    assert len(first) == 300 and first == second
 
 
 def test_no_layout_is_shared_with_validation():

@@ -7,7 +7,7 @@ import torch
 
 import toys
 from gnnserve.receipts import Field
-from gnnserve.receipts.decoding.spans import likely_spans
+from gnnserve.receipts.decoding.span_scores import likely_spans
 from gnnserve.receipts.encoding.layout import lay_out
 from gnnserve.receipts.extractor import SHIPPED_MODEL
 from gnnserve.train.evaluation import evaluate

@@ -13,7 +13,8 @@ from ....base.errors import InputError
 from ....base.json_text import parse_json, to_json
 from ....graphs.readers import display_name
 from ....receipts.document import Box, Document
-from ....receipts.readers.files import parse_file, read_bytes, scan_kind
+from ....receipts.readers.files import parse_file, read_bytes
+from ....receipts.readers.signatures import scan_kind
 
 _SETTINGS_VERSION = 2  # Raise it whenever our OCR would read a scan differently.
 
