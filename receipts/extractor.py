@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from ..base.errors import InputError, ModelError
 from ..runtime.model import Model
 from ..runtime.session import Device
 from .decoding.dates import DateOrder, checked_order
 from .decoding.fields import Field, decode
+from .decoding.values import Kind
 from .document import Document
 from .encoding.features import FEATURE_VERSION, encode, layout_for
 from .readers.files import parse_file, read_document
@@ -56,17 +57,17 @@ class Extractor:
     ) -> None:
         model = SHIPPED_MODEL if model is None else model
         self.model = model if isinstance(model, Model) else Model(model, device, threads)
-        metadata = self.model.metadata
-        if metadata.task != TASK:
+        details = self.model.metadata.receipts
+        if details is None:
             raise ModelError(
                 f"{self.model.path}: a gnnserve model, but not one that reads receipts"
             )
-        self._version = metadata.details["feature_version"]
+        self._version = details.feature_version
         if self._version > FEATURE_VERSION:
             raise ModelError(f"{self.model.path}: its receipt features need a newer gnnserve")
-        self.fields = metadata.details["fields"]
+        self.fields = cast(dict[str, Kind], details.fields)
         self.date_order: DateOrder | None = checked_order(date_order)
-        self._calibration = metadata.details.get("calibration")
+        self._calibration = details.calibration
 
     def extract(self, source: Source, *, date_order: DateOrder | None = None) -> Receipt:
         """Return the fields of whatever `read` takes.
