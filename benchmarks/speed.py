@@ -2,11 +2,16 @@
 
     python benchmarks/speed.py [--model NAME ...] [--work NAME ...] [--threads 1 2] [--device cuda]
 
+It prints each case, saves them all as CSV, and draws a chart.
+
 Times are in milliseconds. Ours covers checking, merging, sorting and splitting; the peers get their
 graphs already merged. All cases take an hour on two cores, a third of it to compile and export.
 """
 
 import argparse
+import csv
+import platform
+import re
 import time
 import warnings
 from collections.abc import Callable
@@ -27,6 +32,7 @@ from gnnserve.export import export_model
 from gnnserve.export.verification.comparing import TOLERANCE, relative_error
 from gnnserve.graphs import Graph
 from gnnserve.runtime import Predictor, native
+from gnnserve.runtime.model import Model
 from peers import PEERS, peers, taken_by
 from speed_chart import draw_chart
 from speed_models import HEADLINE, MODELS
@@ -43,6 +49,14 @@ WORK: dict[str, Callable[[Path | None], list[Graph]]] = {
 }
 OURS, PLAIN, STOCK = "ours", "ours, no kernels", "stock export"
 _LONG = 2000  # A peer's run of more milliseconds is timed once, and then let go to free its memory.
+_TIME_COLUMNS = {
+    "ours_ms": OURS,
+    "no_kernels_ms": PLAIN,
+    "eager_ms": "eager",
+    "torch_compile_ms": "torch.compile",
+    "stock_export_ms": STOCK,
+    "openvino_ms": "OpenVINO",
+}
 
 Times = dict[str, float]
 
@@ -85,8 +99,7 @@ def race(contenders: dict[str, Callable[[], Callable[[], Any]]]) -> Times:
 
 
 def predicting(model: Path, graphs: list[Graph], device: str, threads: int, kernels: str) -> Any:
-    with native.forcing_kernels(kernels):
-        return partial(Predictor(model, device, threads).predict, graphs)
+    return partial(Predictor(Model(model, device, threads, kernels=kernels)).predict, graphs)
 
 
 def run_case(name: str, graphs: list[Graph], threads: int, device: str, folder: Path) -> Times:
@@ -107,13 +120,50 @@ def run_case(name: str, graphs: list[Graph], threads: int, device: str, folder: 
     return times
 
 
+def as_record(case: tuple[str, str, int], ms: Times) -> dict[str, Any]:
+    """Return one case as a row of the CSV file. What was not measured is left empty."""
+
+    def over_ours(key: str) -> float | None:
+        return ms[key] / ms[OURS] if key in ms else None
+
+    figures = {column: ms.get(contender) for column, contender in _TIME_COLUMNS.items()} | {
+        "speedup_over_stock": over_ours(STOCK),
+        "speedup_over_fastest_peer": over_ours("fastest"),
+        "share_of_limit": over_ours("limit"),
+        "peak_mb": ms.get("peak"),
+    }
+    rounded = {
+        column: "" if value is None else f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+        for column, value in figures.items()
+    }
+    return dict(zip(("model", "work", "threads"), case, strict=True)) | rounded
+
+
+def machine(device: str) -> str:
+    """Return the name of the processor or the GPU."""
+    if device == "cuda":
+        return torch.cuda.get_device_name()
+    info = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return name[1] if name else platform.processor()
+
+
+def save_cases(cases: dict[tuple[str, str, int], Times], device: str, path: Path) -> None:
+    """Write the file afresh, so that it never mixes two runs or two machines."""
+    records = [as_record(case, ms) | {"machine": machine(device)} for case, ms in cases.items()]
+    with path.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(records[0]), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(records)
+
+
 def summarise(cases: dict[tuple[str, str, int], Times]) -> None:
     header(
         "Threads",
-        "x fastest peer: geometric mean",
-        "least",
-        "No kernels, x stock: geometric mean",
-        "least",
+        "Over the fastest peer: geometric mean",
+        "minimum",
+        "With no kernels, over the stock export: geometric mean",
+        "minimum",
         "GEMM GFLOP/s",
         "Copy GB/s",
     )
@@ -133,6 +183,7 @@ def main() -> None:
     parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
     parser.add_argument("--planetoid", type=Path, help="PubMed's folder; else a graph of its sizes")
     parser.add_argument("--chart", type=Path, default=Path("speed.svg"), help="where to draw")
+    parser.add_argument("--csv", type=Path, default=Path("speed.csv"), help="where to save cases")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the exported files")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -143,27 +194,16 @@ def main() -> None:
         work: [*map(workloads.without_loops, WORK[work](options.planetoid))] for work in works
     }
     cases = {}
-    header(
-        "Model",
-        "Work",
-        "Threads",
-        OURS,
-        PLAIN,
-        *PEERS,
-        "x stock",
-        "x fastest peer",
-        "Of the limit",
-        "Peak MB",
-    )
     with TemporaryDirectory() as scratch:
         (folder := options.keep or Path(scratch)).mkdir(exist_ok=True)
         for name, work, threads in product(models, works, options.threads or [1, 2][: 1 + on_cpu]):
             ms = run_case(name, graphs[work], threads, options.device, folder)
+            record = as_record((name, work, threads), ms)
+            if not cases:
+                header(*record)
+            row(*record.values())
             cases[name, work, threads] = ms
-            times = [ms.get(who, "-") for who in (OURS, PLAIN, *PEERS)]
-            leads = [ms[who] / ms[OURS] if who in ms else "-" for who in (STOCK, "fastest")]
-            share = f"{ms['limit'] / ms[OURS]:.0%}" if on_cpu else ""
-            row(name, work, threads, *times, *leads, share, ms.get("peak", ""))
+            save_cases(cases, options.device, options.csv)
     if on_cpu:
         summarise(cases)
     fewest = min(threads for _, _, threads in cases)
