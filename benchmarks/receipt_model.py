@@ -46,13 +46,13 @@ def in_words(example: Example, random: Random) -> Example:
     return replace(example, document=Document(tuple(boxes)))
 
 
-def confident(examples: Sequence[Example], found: Sequence[Answers], least: float) -> str:
+def confident(examples: Sequence[Example], found: Sequence[Answers], threshold: float) -> str:
     """The share of all fields that pass, and the share of those that are right."""
     right = [
         normalised(kind, field.text) == normalised(kind, example.answers.get(name, ""))
         for example, answers in zip(examples, found, strict=True)
         for name, kind in sroie.FIELDS.items()
-        if (field := answers[name]) and field.confidence >= least
+        if (field := answers[name]) and field.confidence >= threshold
     ]
     share = len(right) / (len(examples) * len(sroie.FIELDS))
     return f"{share:.1%}, of which {statistics.mean(right or [0]):.1%} right"
@@ -82,8 +82,11 @@ def on_sroie(extractor: Extractor, root: Path) -> None:
         row(name, *(f"{metrics[f'{key}_f1']:.1f}" for key in keys))
     del found["Words, mixed case, shuffled"]
     header("Confidence of at least", *found)
-    for least in _THRESHOLDS:
-        row(least, *(confident(inputs[name], answers, least) for name, answers in found.items()))
+    for threshold in _THRESHOLDS:
+        row(
+            threshold,
+            *(confident(inputs[name], answers, threshold) for name, answers in found.items()),
+        )
 
 
 def on_wildreceipt(extractor: Extractor, path: Path) -> None:
