@@ -9,7 +9,7 @@ from setuptools.command.build_py import build_py
 def compiled(name: str, folder: str) -> Extension:
     return Extension(
         name,
-        sources=sorted(path.as_posix() for path in Path(folder).glob("*.cc")),
+        sources=sorted(path.as_posix() for path in Path(folder).rglob("*.cc")),
         depends=sorted(path.as_posix() for path in Path(folder).rglob("*.h")),
         extra_compile_args=[
             *("-std=c++17", "-O3", "-g0", "-fvisibility=hidden"),
