@@ -1,6 +1,7 @@
-"""Turns a PyTorch module into one ONNX file, and proves that the file gives the same answers."""
+"""Turns a PyTorch module into one ONNX file, and checks that the file gives the same answers."""
 
 from .errors import ExportError
-from .pipeline import Report, export_model
+from .pipeline import export_model
+from .report import Report
 
 __all__ = ["ExportError", "Report", "export_model"]

@@ -2,6 +2,8 @@
 
 import re
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -15,8 +17,27 @@ class ExportError(ValueError):
     """The module cannot be exported, or its file would be wrong. No file was written."""
 
 
+@contextmanager
+def only_export_errors() -> Iterator[None]:
+    """Turn whatever goes wrong inside into an `ExportError`, with the original as its cause."""
+    try:
+        yield
+    except ExportError:
+        raise
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        raise ExportError(f"{place}{error.strerror or error}") from error
+    except MemoryError as error:
+        raise ExportError("export ran out of memory; a smaller example needs less") from error
+    except Exception as error:
+        raise ExportError(
+            "gnnserve could not export this module, through a fault of its own or of torch's "
+            f"exporter: {cause_of(error)}"
+        ) from error
+
+
 def line_of(stack: str) -> str:
-    """Where a formatted stack leaves the user's code, and where it ends in a library of layers."""
+    """Return the last line of the user's code in a formatted stack, and the last in a library."""
     specs = (find_spec(name) for name in ("torch", "onnxscript"))
     plumbing = (_OURS, "<", *(f"{Path(str(spec.origin)).parent}/" for spec in specs if spec))
     frames = [frame for frame in _FRAME.findall(stack) if not frame[0].startswith(plumbing)]
@@ -26,12 +47,12 @@ def line_of(stack: str) -> str:
 
 
 def origin_of(node: ir.Node) -> str:
-    """The line that an ONNX node was translated from, as `line_of` gives it."""
+    """Return the line that an ONNX node was translated from, as `line_of` gives it."""
     return line_of(getattr(node.meta.get("node"), "stack_trace", None) or "")
 
 
 def cause_of(error: BaseException, place: str = "") -> str:
-    """Why the module's code stopped, in one sentence and with its line."""
+    """Return why the module's code stopped, in one sentence and with its line."""
     place = place or line_of("".join(traceback.format_tb(error.__traceback__)))
     if type(error).__name__ == "GuardOnDataDependentSymNode":
         return (

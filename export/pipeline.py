@@ -1,76 +1,67 @@
-"""Trace, rewrite, verify, and only then put the file in place."""
+"""Traces a module, translates it, checks the file, and only then puts the file in place."""
 
 import os
 import tempfile
-from collections import Counter
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import onnx
-import onnx_ir as ir
 import torch
 from torch import nn
+from torch.export import ExportedProgram
 
-from ..graphs import Schema
-from ..runtime import metadata
-from . import footprint
-from .errors import ExportError
-from .inputs.axes import Dims, Tensors, input_dims, input_spec, output_spec, sizes_of
-from .inputs.calling import Caller
-from .inputs.samples import CASES
-from .inputs.trials import make_trials
-from .ops.builder import DOMAIN
+from ..graphs import Schema, TensorSpec
+from ..graphs.schema import Role
+from ..runtime.model import Model
+from . import writing
+from .errors import ExportError, only_export_errors
+from .inputs.calling import private_copy
+from .inputs.examples import read_examples
+from .inputs.indices import Indexes
+from .inputs.inference import Hints
+from .inputs.planning import Plan, Planner
+from .inputs.samplers import FirstExample
+from .inputs.signature import Dims, Tensors
+from .inputs.trials import TRACED, Trials, add_further_trials, first_trials, given_trials
+from .progress import stages
+from .report import Report
 from .tracing.torch_export import trace
-from .translation.to_onnx import capture, quiet
-from .verification.batch_independence import can_merge
-from .verification.comparing import Mismatch, Trial, verify
+from .translation.to_onnx import Captured, capture, quiet
+from .verification.batch_independence import obstacle_in_program, obstacle_in_trial
+from .verification.checking import Mismatch, check_file, check_predictor
 from .verification.diagnosis import locate
+from .verification.judging import Judge
+from .verification.statefulness import check_stateless
 
 DEFAULT_OPSET = 18
 OPSETS = range(17, 24)
-_MOST_BYTES = 2**31 - 2**20
+_MAX_BYTES = 2**31 - 2**20
 
-
-@dataclass(frozen=True)
-class Report:
-    path: Path
-    opset: int
-    ops: dict[str, int]  # The `gnnserve` nodes that the module was rewritten to.
-    largest_error: float  # Against torch, as a share of the output's scale.
-    needs_kernels: list[str]  # Ops with no standard form at this opset.
-    mergeable: bool  # Whether graphs may share a batch.
-    skipped: list[str]  # Cases that the module itself cannot run.
-    counts: dict[str, str]  # Integer arguments that were taken for counts, and of what.
-
-    def __str__(self) -> str:
-        lines = [
-            f"{self.path}: opset {self.opset}, largest error {self.largest_error:.1e} of the scale",
-            "rewritten to: " + (", ".join(f"{n} {op}" for op, n in self.ops.items()) or "nothing"),
-            "needs the kernel library for: " + (", ".join(self.needs_kernels) or "nothing"),
-        ]
-        lines += [f"{name} follows the number of {what}" for name, what in self.counts.items()]
-        if not self.mergeable:
-            lines.append(
-                "graphs run one at a time: they cannot be shown to give the same in a batch"
-            )
-        if self.skipped:
-            lines.append(
-                f"not verified, as the module itself fails, with: {'; '.join(self.skipped)}"
-            )
-        return "\n".join(lines)
+# Tracing changes settings of the whole interpreter, so exports take turns.
+_ONE_AT_A_TIME = threading.RLock()
 
 
 @dataclass(frozen=True)
 class ExportOptions:
-    """What is known of a model beyond its code. One that was trained here has a `task`."""
+    """What is known of a model beyond its code.
+
+    Attributes:
+        task: For a model that was trained here, its task. `details` are that task's own.
+        schema: For such a model, its column names, categories and limits.
+        samples: Inputs to check on in place of generated ones, for a model of more than a graph.
+        examples, indexes, allow_nan: As `export_model` takes them.
+    """
 
     merge: bool = True
     task: str | None = None
-    details: dict[str, Any] = field(default_factory=dict)
-    schema: Schema | None = None  # With its column names, categories and limits.
-    samples: Mapping[str, Tensors] | None = None  # For inputs that are more than a graph.
+    details: Any = field(default_factory=dict)
+    schema: Schema | None = None
+    samples: Mapping[str, Tensors] | None = None
+    examples: Sequence[Any] = ()
+    indexes: Indexes = field(default_factory=dict)
+    allow_nan: bool | Collection[str] = False
 
 
 def export_model(
@@ -81,83 +72,170 @@ def export_model(
     opset: int = DEFAULT_OPSET,
     dims: Dims | None = None,
     merge: bool = True,
+    examples: Sequence[Any] = (),
+    indexes: Indexes | None = None,
+    allow_nan: bool | Collection[str] = False,
 ) -> Report:
-    """Write `module` to `path`, with free node, edge and graph counts.
+    """Write `module` to `path` as one ONNX file, with free node, edge and graph counts.
 
-    `example` holds `forward`'s keyword arguments, which name the file's inputs, or is the PyG
-    `Data` or `Batch` that `forward` takes. Where names and sizes do not show what a tensor's axes
-    count, `dims` says so: `{"h": {0: "nodes"}}`. With `merge=False`, graphs always run alone.
+    The file is run against the module on graphs of other sizes and on hard values. A mismatch
+    raises `ExportError` and writes nothing. The module is left as it was.
 
-    The file is run against the module on graphs of other sizes. A mismatch raises `ExportError`
-    and writes nothing. The module is left as it was.
+    Args:
+        example: `forward`'s keyword arguments, or the PyG data object that it takes. They may nest
+            dicts, lists, tuples and plain objects, and hold sparse tensors.
+        opset: The ONNX opset to write.
+        dims: What axes count, where the examples leave it open: `{"h": {0: "nodes"}}`.
+        merge: If false, graphs always run one at a time.
+        examples: More real inputs, of other sizes. Export learns from them which axes vary
+            together and which integers vary, and checks the file on them.
+        indexes: What indices point into, where the examples leave it open: `{"src": "nodes"}`,
+            or one axis for each row of a 2 x n index.
+        allow_nan: The inputs in which the module takes NaN for a missing value, or true for all.
     """
-    return export_with_options(
-        ExportOptions(merge=merge), module, example, Path(path), opset, dims or {}
-    )
+    if not isinstance(examples, list | tuple):
+        raise ExportError("examples must be a list of further examples, as in examples=[second]")
+    options = ExportOptions(merge, examples=examples, indexes=indexes or {}, allow_nan=allow_nan)
+    return export_with_options(options, module, example, Path(path), opset, dims or {})
 
 
 def export_with_options(
     options: ExportOptions, module: nn.Module, example: Any, path: Path, opset: int, dims: Dims
 ) -> Report:
+    """Do what `export_model` does, for a model of which more is known."""
+    with (
+        _ONE_AT_A_TIME,
+        only_export_errors(),
+        quiet(),
+        torch.random.fork_rng([]),
+        stages() as announce,
+    ):
+        _check_destination(path, opset)
+        announce("running the module on its examples")
+        planner = _planner(options, module, example, dims)
+        announce("tracing")
+        trials, program = _trace(planner, module, options)
+        schema = writing.schema_of(trials, options.schema)
+        announce("translating to ONNX")
+        captured = capture(program, [*schema.inputs], [*schema.outputs], opset)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".gnnserve-") as folder:
+            draft = Path(folder, path.name)
+            report = _write_and_check(captured, schema, trials, options, draft, announce)
+            draft.replace(path)
+    return replace(report, path=path)
+
+
+def _check_destination(path: Path, opset: int) -> None:
     if opset not in OPSETS:
         raise ExportError(f"opset must be from {OPSETS[0]} to {OPSETS[-1]}, but is {opset}")
-    if path.is_dir() or not path.parent.is_dir():
-        raise ExportError(
-            f"{path} is a folder" if path.is_dir() else f"{path.parent}: no such folder"
-        )
-    weights = (tensor for tensor in module.parameters() if not nn.parameter.is_lazy(tensor))
-    if sum(tensor.nbytes for tensor in weights) > _MOST_BYTES:
+    if path.is_dir():
+        raise ExportError(f"{path} is a folder")
+    if not path.parent.is_dir():
+        raise ExportError(f"{path.parent}: no such folder")
+
+
+def _planner(options: ExportOptions, module: nn.Module, example: Any, dims: Dims) -> Planner:
+    own = private_copy(module)
+    if sum(weight.nbytes for weight in own.parameters()) > _MAX_BYTES:
         raise ExportError("the weights are past the 2 GB that one ONNX file can hold")
-    with quiet(), torch.random.fork_rng([]):
-        caller = Caller(module, example)
-        dims = input_dims(caller.example, dims)
-        if options.samples is None:
-            traced, trials, noise = make_trials(caller, dims)
-        else:
-            traced, noise = caller.example, False
-            trials = {case: Trial(s, caller.answer(s)) for case, s in options.samples.items()}
-        schema = _schema(caller.example, dims, list(trials.values()), options.schema)
-        captured = capture(trace(caller, traced, dims), [*schema.inputs], [*schema.outputs], opset)
-        mergeable = options.merge and can_merge(caller, dims, schema, noise)
+    known = options.schema.inputs if options.schema else {}
+    hints = Hints(dims, options.indexes, options.allow_nan, known)
+    return Planner(own, read_examples(own, [example, *options.examples]), hints)
 
-    model, needs_kernels = captured.model, captured.needs_kernels
-    ops = dict(Counter(node.op_type for node in model.graph.all_nodes() if node.domain == DOMAIN))
-    sizes = (footprint.widest_row(model), footprint.live_bytes(model, schema))
-    model.metadata_props[metadata.KEY] = metadata.Metadata(
-        options.task, schema, opset, ops, needs_kernels, *sizes, mergeable, options.details
-    ).to_json()
-    _name_axes(model, schema)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".gnnserve-") as folder:
-        draft = Path(folder, path.name)
-        draft.write_bytes(ir.to_proto(model).SerializeToString())
+
+def _trace(
+    planner: Planner, module: nn.Module, options: ExportOptions
+) -> tuple[Trials, ExportedProgram]:
+    """Return the trials and the program of the first plan that can be traced."""
+    if options.samples is not None:
+        trials = given_trials(planner.given_plan(), options.samples)
+        return trials, _trace_trial(trials)
+    refusals = []
+    for plan in planner.plans():
+        trials = first_trials(plan)
+        check_stateless(trials, lambda: private_copy(module))
         try:
-            onnx.checker.check_model(draft)
-            error = verify(
-                draft, trials, bool(needs_kernels), caller.answer, caller.answer_in_doubles
-            )
-        except onnx.checker.ValidationError as invalid:
-            raise ExportError(f"the file is not valid ONNX: {invalid}") from None
-        except Mismatch as mismatch:
-            raise ExportError(f"{mismatch}{locate(mismatch, captured, draft)}") from None
-        draft.replace(path)
-    skipped = [] if options.samples else [case for case in CASES if case not in trials]
-    mergeable |= bool(options.samples)  # Such a model's own code does the merging.
-    return Report(path, opset, ops, error, needs_kernels, mergeable, skipped, caller.counts)
+            program = _trace_trial(trials)
+        except ExportError as refusal:
+            refusals.append(refusal)
+        else:
+            add_further_trials(trials)
+            return trials, program
+    raise refusals[-1]
 
 
-def _schema(example: Tensors, dims: Dims, trials: list[Trial], known: Schema | None) -> Schema:
-    sizes = [sizes_of(trial.inputs, dims) for trial in trials]
-    outputs = {
-        name: output_spec([trial.expected[name] for trial in trials], sizes)
-        for name in trials[0].expected
-    }
-    if clash := outputs.keys() & example.keys():
-        raise ExportError(f"{min(clash)} names both an input and an output: rename the output")
-    inputs = {name: input_spec(tensor, dims[name]) for name, tensor in example.items()}
-    return Schema(inputs, outputs) if known is None else replace(known, outputs=outputs)
+def _trace_trial(trials: Trials) -> ExportedProgram:
+    plan = trials.plan
+    return trace(plan.caller, trials.cases[TRACED].inputs, plan.signature.dims)
 
 
-def _name_axes(model: ir.Model, schema: Schema) -> None:
-    specs = schema.inputs | schema.outputs
-    for value in [*model.graph.inputs, *model.graph.outputs]:
-        value.shape = ir.Shape([None if d == "any" else d for d in specs[str(value.name)].shape])
+def _write_and_check(
+    captured: Captured,
+    schema: Schema,
+    trials: Trials,
+    options: ExportOptions,
+    draft: Path,
+    announce: Callable[[str], None],
+) -> Report:
+    about = writing.describe(captured, schema, options.task, options.details)
+    writing.write(captured.model, about, draft)
+    announce("checking the file against the module")
+    judge = Judge(trials, schema.outputs)
+    try:
+        largest_error = check_file(draft, trials, judge, bool(captured.needs_kernels))
+    except Mismatch as mismatch:
+        raise ExportError(f"{mismatch}{locate(mismatch, captured.program, draft)}") from None
+
+    notes = _notes_on(trials.plan)
+    if options.samples is not None:
+        obstacle = None  # The code that makes such a model's inputs merges them too.
+    else:
+        announce("checking whether graphs may share a batch")
+        model = Model(draft, "cpu", 1)
+        if reason := check_predictor(model, trials, judge):
+            notes.append(f"not checked through Predictor, as {reason}")
+        obstacle = (
+            (None if options.merge else "merge=False was given")
+            or obstacle_in_program(captured.program, trials.plan.signature, schema)
+            or obstacle_in_trial(model, captured.program, trials, judge)
+        )
+    if obstacle is None:
+        writing.write(captured.model, replace(about, mergeable=True), draft)
+    return Report(
+        path=draft,
+        opset=about.opset,
+        ops=about.ops,
+        largest_error=largest_error,
+        needs_kernels=captured.needs_kernels,
+        mergeable=obstacle is None,
+        skipped=trials.skipped,
+        counts=trials.plan.signature.counts,
+        merge_obstacle=obstacle,
+        inputs={name: _describe_input(spec) for name, spec in schema.inputs.items()},
+        frozen=writing.frozen_arguments(trials),
+        fixed_axes=trials.plan.signature.fixed,
+        untested_ops=getattr(captured, "untested_ops", []),
+        unsettled=[case for case in trials.cases if case in judge.unsettled],
+        notes=notes,
+    )
+
+
+def _describe_input(spec: TensorSpec) -> str:
+    if spec.role is not Role.INDEX:
+        return str(spec)
+    targets = (t if isinstance(t, str) else f"{t:,} fixed rows" for t in spec.indexes)
+    return f"{spec}, pointing into {' and '.join(dict.fromkeys(targets))}"
+
+
+def _notes_on(plan: Plan) -> list[str]:
+    if plan.rejection is None:
+        return []
+    scope = (
+        "your examples only"
+        if isinstance(plan.sampler, FirstExample)
+        else "copies of your examples"
+    )
+    return [
+        f"checked on {scope}, as our random graphs lack something that the module relies on; "
+        f"pass more with examples=. On a random graph: {plan.rejection}"
+    ]

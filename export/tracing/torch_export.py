@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.export import ExportedProgram
 
 from ..errors import ExportError, cause_of
-from ..inputs.axes import Dims, Tensors
+from ..inputs.signature import Dims, Tensors
 from . import torch_private
 from .function_mode import Substitutions
 from .guards import check_guard, no_swallowed_branches

@@ -1,56 +1,83 @@
-"""Finds out whether a module gives a graph the same answer in a batch as alone."""
+"""Finds out whether a file gives a graph the same answer in a batch as alone."""
 
-from contextlib import suppress
+import math
+from collections.abc import Mapping, Sequence
 
-import numpy as np
-import torch
+from torch.export import ExportedProgram
 
-from ...graphs import Batch, Schema
-from ...graphs.schema import EDGES, GRAPHS, NODES, PAIRS, Arrays
-from ..inputs.axes import Dims, Tensors
-from ..inputs.calling import Caller
-from ..inputs.samples import Case, sample
-from .comparing import TOLERANCE, relative_error
+from ...base.errors import InputError
+from ...graphs import Schema, TensorSpec
+from ...graphs.schema import Arrays
+from ...runtime.model import Model
+from ..inputs import values
+from ..inputs.random_graphs import Case
+from ..inputs.samplers import count_rows
+from ..inputs.signature import Signature, Tensors
+from ..inputs.trials import ONE_GRAPH, TRACED, Trials
+from ..inputs.unions import disjoint_union
+from .checking import as_arrays
+from .diagnosis import locate_mixing
+from .judging import Judge
+from .mixing import find_mixing
 
-_HUB = Case([(4, 3000)])
-_GRAPHS = (
-    Case([(7, 12)]),
-    Case([(31, 200)], negative=True),
-    Case([(12, 9)]),
-    Case([(6, 70)], isolated=0),
-)
-
-
-def can_merge(caller: Caller, dims: Dims, schema: Schema, noise: bool) -> bool:
-    """It cannot if, say, it pools or normalises over all rows without looking at `batch`."""
-    splits = {(NODES,), (EDGES,), (PAIRS,), (GRAPHS,)}
-    if "x" not in schema.inputs or schema.foreign_inputs() or not all(dims.values()):
-        return False
-    if any(
-        spec.shape[:1] not in splits or any(isinstance(size, str) for size in spec.shape[1:])
-        for spec in schema.outputs.values()
-    ):
-        return False
-
-    def answer(inputs: Arrays) -> Arrays:
-        return _arrays(caller.answer({name: torch.from_numpy(a) for name, a in inputs.items()}))
-
-    samples = [_arrays(sample(caller.example, dims, case, noise)) for case in _GRAPHS]
-    # Some ties between graphs only show past a threshold, so one mate is extreme in every way.
-    hub = _arrays(sample(caller.example, dims, _HUB, noise))
-    loud = {name: 1e4 * a if a.dtype.kind == "f" else a for name, a in hub.items()}
-    for mate in (loud, hub):  # If its floats are categories, the module cannot take the first.
-        graphs = [{"edge_index": np.zeros((2, 0), np.int64)} | g for g in (mate, *samples)]
-        batch = Batch(graphs, schema)
-        with suppress(Exception):
-            together = batch.split(answer(batch.inputs))[1:]
-            return all(
-                relative_error(merged[name], alone[name]) <= TOLERANCE
-                for merged, alone in zip(together, map(answer, samples), strict=True)
-                for name in alone
-            )
-    return False
+FULL_BATCH_ROWS = 20_000  # More nodes and edges than `Predictor` puts in one batch on a CPU.
+_MAX_COST = 5e8  # The elements that a full batch may compute.
+_HUB_AND_LARGE_GRAPH = Case([(4, 600), (70, 150)], isolated=0)
+_PROBES = (ONE_GRAPH, TRACED, "one node and no edges", "no edges")
 
 
-def _arrays(tensors: Tensors) -> Arrays:
-    return {name: tensor.numpy() for name, tensor in tensors.items()}
+def obstacle_in_program(
+    program: ExportedProgram, signature: Signature, schema: Schema
+) -> str | None:
+    """Return why graphs cannot share a batch, if the traced program or the schema shows it."""
+    return find_mixing(program, signature) or schema.merge_obstacle()
+
+
+def obstacle_in_trial(
+    model: Model, program: ExportedProgram, trials: Trials, judge: Judge
+) -> str | None:
+    """Return why graphs cannot share a batch, if a full batch shows it.
+
+    Graphs whose answers are known go first and last in it. Some ties between graphs only show past
+    a threshold, so the graphs in between are extreme in size, degree and features.
+    """
+    signature = trials.plan.signature
+    probes = [case for case in _PROBES if case in trials.cases]
+    known = [trials.cases[case].inputs for case in probes]
+    extreme = trials.sample(_HUB_AND_LARGE_GRAPH)
+    filler = trials.cases[TRACED].inputs
+    affordable_rows = _MAX_COST / trials.plan.cost_per_row
+    copies = math.ceil(min(FULL_BATCH_ROWS, affordable_rows) / count_rows(signature, filler))
+
+    # The module may refuse values that are far too large, or graphs of such shapes.
+    loud = values.changed(signature, extreme, values.exaggerate)
+    for others in ([loud, extreme], [extreme], []):
+        parts = [*known, *others, *[filler] * copies, *known]
+        try:
+            outputs = model.run(as_arrays(disjoint_union(signature, parts)))
+        except InputError as error:
+            failure = f"the model fails on a full batch: {error}"
+            continue
+        pieces = _split(outputs, model.metadata.schema.outputs, signature, parts)
+        for position in [*range(len(known)), *range(-len(known), 0)]:
+            if objection := judge.objection(probes[position], pieces[position]):
+                place = locate_mixing(program, signature, parts, position)
+                return f"in a full batch, a graph's {objection}{place}"
+        return None
+    return failure  # pyright: ignore[reportPossiblyUnboundVariable]
+
+
+def _split(
+    outputs: Arrays, specs: Mapping[str, TensorSpec], signature: Signature, parts: Sequence[Tensors]
+) -> list[Arrays]:
+    """Return each part's rows of each output. The last part takes whatever is left."""
+    sizes = [signature.sizes_of(part) for part in parts]
+    pieces: list[Arrays] = [{} for _ in parts]
+    for name, array in outputs.items():
+        ((dimension, axis),) = specs[name].counted_axes.items()
+        rows, start = array.swapaxes(0, dimension), 0
+        for piece, size in zip(pieces, sizes, strict=True):
+            stop = None if piece is pieces[-1] else start + size[axis]
+            piece[name] = rows[start:stop].swapaxes(0, dimension)
+            start += size[axis]
+    return pieces

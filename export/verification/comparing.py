@@ -1,117 +1,58 @@
-"""Runs a file against the module's own answers, on every CPU path."""
+"""Measures how far a file's output is from the module's."""
 
-import itertools
-import statistics
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from pathlib import Path
+import math
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from ...runtime import native
-from ...runtime.model import Model
-from ..errors import ExportError
-from ..inputs.axes import Tensors
+from ...graphs import TensorSpec
 
 TOLERANCE = 1e-4
-_MOST_ROUNDING = 1e-2
-_TIMES_TORCH = 8  # On some processors, torch sums a long row in an order that rounds less.
-_TRIES = 8
-
-Answer = Callable[[Tensors], Tensors]
-
-
-@dataclass(frozen=True)
-class Trial:
-    inputs: Tensors
-    expected: Tensors
-
-
-class Mismatch(ExportError):
-    def __init__(self, message: str, trial: Trial, kernels: str) -> None:
-        super().__init__(message)
-        self.trial, self.kernels = trial, kernels
-
-
-def verify(
-    path: Path,
-    trials: Mapping[str, Trial],
-    needs_kernels: bool,
-    answer: Answer,
-    in_doubles: Answer,
-) -> float:
-    """The largest error as a share of the output's scale. Past `TOLERANCE`, a `Mismatch`.
-
-    A norm of nearly equal rows magnifies rounding. Where torch's own float32 answer is shown to be
-    that far from its float64 one, the file may be a few times as far.
-    """
-    # Where an output is 0 by its maths, as for a norm of one node, it has no scale of its own.
-    floors = {
-        name: 0.1 * statistics.median(_scale(t.expected[name].numpy()) for t in trials.values())
-        for name in next(iter(trials.values())).expected
-    }
-    paths = [*native.usable_instruction_sets(), *([] if needs_kernels else [native.OFF])]
-    if not paths:
-        raise ExportError("at this opset the file needs the kernel library, which is not installed")
-    worst = 0.0
-    for kernels, threads in itertools.product(paths, (1, 2)):
-        model = None
-        for case, trial in trials.items():
-            where = f"with {case} (kernels: {kernels}, threads: {threads})"
-            try:
-                with native.forcing_kernels(kernels):
-                    model = model or Model(path, "cpu", threads)
-                outputs = model.run({name: tensor.numpy() for name, tensor in trial.inputs.items()})
-            except ValueError as error:
-                cause = str(error).removeprefix(f"{path}: ")
-                raise Mismatch(f"{where}, {cause}", trial, kernels) from None
-            for name, tensor in trial.expected.items():
-                actual, expected = outputs[name], tensor.numpy()
-                error = relative_error(actual, expected, floors[name])
-                if error > TOLERANCE and not _is_rounding(error, trial, name, answer, in_doubles):
-                    how = f"is off by {error:.2g} of its scale, past the limit of {TOLERANCE:g}"
-                    if actual.shape != expected.shape:
-                        how = f"has the shape {list(actual.shape)}, not {list(expected.shape)}"
-                    raise Mismatch(f"{where}, the file's {name} {how}", trial, kernels)
-                worst = max(worst, error)
-    return worst
-
-
-def _is_rounding(error: float, trial: Trial, name: str, answer: Answer, in_doubles: Answer) -> bool:
-    """Torch's own error is luck that moves tenfold with the inputs' last bits, so it has tries."""
-    generator, inputs = torch.Generator().manual_seed(0), trial.inputs
-    for _ in range(_TRIES if error < _MOST_ROUNDING else 0):
-        try:
-            rounded, exact = answer(inputs)[name], in_doubles(inputs)[name]
-        except Exception:  # Not every module runs in float64, or on other floats.
-            return False
-        if error / _TIMES_TORCH <= relative_error(rounded.numpy(), exact.numpy()) < _MOST_ROUNDING:
-            return True
-        inputs = {
-            key: t * (1 + 2**-23 * torch.randn(t.shape, generator=generator))
-            if t.is_floating_point()
-            else t
-            for key, t in trial.inputs.items()
-        }
-    return False
 
 
 def relative_error(actual: NDArray, expected: NDArray, floor: float = 0.0) -> float:
-    """The largest difference over the largest expected magnitude, or over `floor` if that is more.
+    """Return the largest difference over the largest expected magnitude, or `floor` if more.
 
     It is infinite if the shapes differ, or if a NaN, an infinity or an integer is not matched.
     """
-    rounded = np.isfinite(expected) & (expected.dtype.kind == "f")
-    if actual.shape != expected.shape or not (
-        np.isfinite(actual[rounded]).all()
-        and np.array_equal(actual[~rounded], expected[~rounded], equal_nan=True)
-    ):
-        return np.inf
-    difference = np.abs(actual[rounded] - expected[rounded].astype(np.float64)).max(initial=0)
-    return float(difference / (max(_scale(expected), floor) or 1))
+    if actual.shape != expected.shape:
+        return math.inf
+    difference = float(differences(actual, expected).max(initial=0))
+    if difference and expected.dtype.kind != "f":
+        return math.inf
+    return difference / (max(float(magnitudes(expected.reshape(-1, 1))[0]), floor) or 1)
 
 
-def _scale(array: NDArray) -> float:
-    return float(np.abs(array[np.isfinite(array)].astype(np.float64)).max(initial=0))
+def differences(actual: NDArray, expected: NDArray) -> NDArray[np.float64]:
+    """Return each element's distance. It is infinite for a NaN or an infinity that is unmatched."""
+    same = (actual == expected) | ((actual != actual) & (expected != expected))
+    with np.errstate(invalid="ignore", over="ignore"):
+        distance = np.abs(actual.astype(np.float64) - expected.astype(np.float64))
+    if expected.dtype.kind != "f":
+        distance = np.maximum(distance, 1)  # Past 2⁵³, unequal integers may be equal doubles.
+    return np.where(same, 0.0, np.nan_to_num(distance, nan=math.inf, posinf=math.inf))
+
+
+def as_columns(array: NDArray, spec: TensorSpec) -> NDArray:
+    """Return an output as a matrix, with a row for each node, edge or other counted item."""
+    counted = [at for at, axis in enumerate(spec.shape) if isinstance(axis, str)]
+    if not counted and array.ndim > 1:
+        counted = [0]
+    rows = math.prod(array.shape[at] for at in counted)
+    width = math.prod(length for at, length in enumerate(array.shape) if at not in counted)
+    return np.moveaxis(array, counted, range(len(counted))).reshape(rows, width)
+
+
+def magnitudes(matrix: NDArray) -> NDArray[np.float64]:
+    """Return the largest finite magnitude in each column."""
+    values = matrix.astype(np.float64)
+    return np.abs(values).max(0, initial=0, where=np.isfinite(values))
+
+
+def spreads(matrix: NDArray) -> NDArray[np.float64]:
+    """Return how far apart the finite values of each column are, which no offset changes."""
+    values = matrix.astype(np.float64)
+    finite = np.isfinite(values)
+    highest = values.max(0, initial=-math.inf, where=finite)
+    lowest = values.min(0, initial=math.inf, where=finite)
+    return np.maximum(highest - lowest, 0)

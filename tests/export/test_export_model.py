@@ -132,7 +132,7 @@ def test_a_link_model_on_fixed_nodes_with_categories(tmp_path):
     predictor = Predictor(tmp_path / "m.onnx", "cpu")
     (result,) = predictor.predict(Data(**example))
     dense.assert_close(result.outputs["output"], module(**example).detach())
-    with pytest.raises(ValueError, match="out of data bounds"):
+    with pytest.raises(ValueError, match=r"x\[0\] is -1, but must be from 0 to 4"):
         predictor.predict(example | {"x": example["x"] - 1})
 
 
@@ -157,12 +157,14 @@ def test_counts_follow_the_inputs_and_other_arguments_stay(tmp_path):
     feed = {"x": torch.ones(5, 4), "batch": torch.arange(5), "cost": torch.full((5, 1), 3.0)}
     (out,) = run_plain(tmp_path / "m.onnx", {name: t.numpy() for name, t in feed.items()})
     dense.assert_close(out, [[9 / 5] * 4] * 5)
-    with pytest.raises(ValueError, match="takes cost, which a graph does not have"):
-        Predictor(tmp_path / "m.onnx", "cpu")
+    predictor, graph = Predictor(tmp_path / "m.onnx", "cpu"), {"x": feed["x"], "cost": feed["cost"]}
+    dense.assert_close(predictor.predict(graph)[0].outputs["output"], [[45] * 4])
+    with pytest.raises(ValueError, match="power is 3, but the model was exported with 2"):
+        predictor.predict(graph | {"power": 3})
 
 
-def test_equal_counts_ask_for_dims(tmp_path):
-    module = Layer(lambda x, e, cost: x.index_add(0, e[1], cost), "x edge_index cost")
+def test_equal_counts_that_the_module_leaves_open_ask_for_dims(tmp_path):
+    module = Layer(lambda x, e, cost: (x[e[0]], cost.exp()), "x edge_index cost")
     example = Layer(None).pick(make_batch(1, 6, 6, 4)) | {"cost": torch.rand(6, 4)}
     with pytest.raises(ExportError, match=r"6 nodes and edges in the example: .*dims="):
         export_model(module, example, tmp_path / "m.onnx")
@@ -226,11 +228,20 @@ def test_other_refusals(tmp_path):
     assert "opset must be from 17" in refusal(lambda x, e: x, tmp_path, opset=16)
     assert "must return tensors" in refusal(lambda x, e: 3, tmp_path)
     assert "fails on the example" in refusal(lambda x, e: x @ x, tmp_path)
-    assert "fails on a graph of another size" in refusal(lambda x, e: x + BATCH["x"], tmp_path)
     assert "squeeze" in refusal(
         lambda x, b: pyg.global_add_pool(x, b).squeeze(), tmp_path, "x batch"
     )
     assert "lazy" in refusal(pyg.GCNConv(-1, 3), tmp_path)
+
+
+def test_a_count_that_the_module_cannot_vary_is_fixed_and_reported(tmp_path):
+    report = export(lambda x, e: (x + BATCH["x"])[e[0]], tmp_path)
+    assert report.fixed_axes == {"nodes": 21} and "nodes is fixed at 21" in str(report)
+    predictor = Predictor(tmp_path / "m.onnx", "cpu")
+    (result,) = predictor.predict(Graph(torch.zeros(21, 4), [[20], [0]]))
+    dense.assert_close(result.outputs["output"], BATCH["x"][20:])
+    with pytest.raises(ValueError, match=r"x has the shape \[20, 4\]"):
+        predictor.predict(Graph(torch.zeros(20, 4), []))
 
 
 def test_a_case_that_the_module_cannot_run_is_reported(tmp_path):

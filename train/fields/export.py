@@ -6,7 +6,7 @@ from random import Random
 import torch
 from torch import nn
 
-from ...export.inputs.axes import Tensors
+from ...export.inputs.signature import Tensors
 from ...export.pipeline import ExportOptions, Report, export_with_options
 from ...receipts import Box, Document
 from ...receipts.encoding import features

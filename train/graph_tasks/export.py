@@ -6,7 +6,7 @@ from random import Random
 import torch
 from torch import Tensor
 
-from ...export.inputs.axes import Tensors
+from ...export.inputs.signature import Tensors
 from ...export.pipeline import ExportOptions, Report, export_with_options
 from ...graphs import Schema, TensorSpec
 from ...model_zoo import GraphModel

@@ -1,0 +1,246 @@
+"""Reads from a traced program whether it mixes the graphs of a batch.
+
+Each value is given a `Kind`, which says how it changes when other graphs join the batch. A program
+keeps graphs apart if all its outputs are `OWN`. Arithmetic on positions is taken on trust where it
+could be sound, as in `to_dense_batch`; the trial in `batch_independence.py` covers that.
+"""
+
+import operator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.export import ExportedProgram
+from torch.fx import Node
+
+from ...graphs.schema import Role
+from ..errors import line_of
+from ..inputs.signature import Signature
+from ..tracing.torch_private import OpOverload, schema_of, tree_leaves
+
+
+class Kind(IntEnum):
+    OWN = 0  # Each graph's part is what it would be alone.
+    COUNT = 1  # An integer that describes the whole batch, such as its number of nodes.
+    POSITION = 2  # Integers that depend on where a graph lies in the batch, as `edge_index` does.
+    MIXED = 3  # It depends on the other graphs.
+
+
+@dataclass(frozen=True)
+class _State:
+    """A value's kind, and the op that made it so with what that op does."""
+
+    kind: Kind = Kind.OWN
+    node: Node | None = None
+    deed: str = ""
+
+
+_OWN = _State()
+_SHAPE_ONLY = {"new_zeros", "new_ones", "new_full", "new_empty", "expand_as", "type_as"}
+# Ops whose arguments begin with (tensor, dim, index).
+_INDEXED_ALONG_A_DIM = {
+    *("index_select", "index_add", "index_copy", "index_fill", "index_reduce"),
+    *("gather", "scatter", "scatter_add", "scatter_reduce"),
+}
+_INDEXED_BY_A_LIST = {"index", "index_put", "unsafe_index", "unsafe_index_put"}
+# These have a `dim`, or lose an axis, and yet compute nothing along it.
+_REARRANGING = {
+    *("view", "unsafe_view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "permute"),
+    *("transpose", "cat", "stack", "slice", "slice_scatter", "narrow", "split", "split_with_sizes"),
+    *("repeat_interleave", "diagonal", "nonzero", "masked_select", "masked_scatter"),
+}
+_MAXIMA = {"max", "amax"}
+_COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge"}
+# A position is never negative, so these tell it from a filler of -1 wherever its graph lies.
+_TESTS_FOR_FILLER = {("ge", 0), ("lt", 0), ("gt", -1), ("le", -1), ("eq", -1), ("ne", -1)}
+
+
+def find_mixing(program: ExportedProgram, signature: Signature) -> str | None:
+    """Return where a program lets one graph's answer depend on the others, if it plainly does."""
+    analysis = _Analysis()
+    specs = dict(zip(program.graph_signature.user_inputs, signature.specs.items(), strict=True))
+    for node in program.graph.nodes:
+        if node.name in specs:
+            name, spec = specs[node.name]
+            analysis.states[node] = _input_state(name, spec.role, spec.indexes)
+        elif node.op == "call_function":
+            analysis.states[node] = analysis.state_of(node)
+
+    outputs = program.graph_signature.user_outputs
+    for node, state in analysis.states.items():
+        if node.name in outputs and state.kind is not Kind.OWN:
+            if state.kind is not Kind.MIXED and state.node is None:
+                state = _State(Kind.MIXED, node, "returns positions or counts of the whole batch")
+            culprit = state.node or node
+            return f"{culprit.target} {state.deed}{line_of(culprit.stack_trace or '')}"
+    return None
+
+
+def _input_state(name: str, role: Role, targets: tuple[str | int, ...]) -> _State:
+    if role is Role.SIZE:
+        return _State(Kind.COUNT)
+    is_shifted = role not in (Role.VALUES, Role.COUNTS) and any(isinstance(t, str) for t in targets)
+    return _State(Kind.POSITION) if is_shifted else _OWN
+
+
+class _Analysis:
+    def __init__(self) -> None:
+        self.states: dict[Node, _State] = {}
+        # The sizes that graphs are padded to. An axis of such a size lies within one graph.
+        self._paddings: set[Any] = set()
+        self._largest_counts: set[Node] = set()
+
+    def state_of(self, node: Node) -> _State:
+        name = _op_name(node)
+        operands = list(_value_operands(node))
+        states = [self.states.get(operand, _OWN) for operand in operands]
+        worst = max(states, key=lambda state: (state.kind, state.node is not None), default=_OWN)
+        if name in ("sym_size", "sym_numel"):
+            return _State(Kind.COUNT) if self._spans_graphs(node.meta["val"]) else _OWN
+        if any(operand in self._largest_counts for operand in operands):
+            self._note_padding(node)
+        if worst.kind is Kind.MIXED:
+            return worst
+        if node.target is operator.getitem:
+            return self._after_crossing(node, worst) if worst.deed else self._typed(node, worst)
+        if name == "arange":
+            return _State(Kind.POSITION) if self._spanning_dims(node) else worst
+        if not isinstance(node.target, OpOverload):  # Python's arithmetic on sizes.
+            return worst
+        if node.target.namespace != "aten":  # Ours, and those of PyG's libraries, go by an index.
+            return _State(Kind.POSITION) if _is_integer(node) else _OWN
+        if self._crosses_graphs(name, node, operands):
+            if name in _MAXIMA and worst.kind is Kind.OWN and _is_integer(node):
+                self._largest_counts.add(node)
+            deed = "works across the rows of all graphs, and not graph by graph"
+            return self._after_crossing(node, _State(worst.kind, node, deed))
+        if indices := list(_indices(name, node)):
+            return self._indexed(node, indices, operands)
+        return self._combined(name, node, states, worst)
+
+    def _after_crossing(self, node: Node, cause: _State) -> _State:
+        """Integers that were summed or sorted across graphs may yet serve as offsets or sizes."""
+        if isinstance(node.meta.get("val"), list | tuple):
+            return _State(Kind.POSITION, cause.node, cause.deed)
+        if not _is_integer(node):
+            return _State(Kind.MIXED, cause.node, cause.deed)
+        kind = Kind.POSITION if self._spanning_dims(node) else Kind.COUNT
+        return _State(kind, cause.node, cause.deed)
+
+    def _typed(self, node: Node, state: _State) -> _State:
+        """A position or count stays one only as an integer."""
+        is_number = not isinstance(node.meta.get("val"), Tensor)
+        if state.kind is Kind.OWN or is_number or _is_integer(node):
+            return state
+        if state.node is not None:
+            return _State(Kind.MIXED, state.node, state.deed)
+        what = "a count" if state.kind is Kind.COUNT else "a position"
+        return _State(Kind.MIXED, node, f"computes with {what} in the whole batch")
+
+    def _combined(self, name: str, node: Node, states: list[_State], worst: _State) -> _State:
+        kinds = [state.kind for state in states]
+        if kinds == [Kind.POSITION, Kind.POSITION] and name in (*_COMPARISONS, "sub", "isin"):
+            return _OWN  # Both are shifted alike.
+        if kinds == [Kind.POSITION, Kind.COUNT] and name in ("lt", "ge") and states[1].node is None:
+            return _OWN  # A check against the end of the axis.
+        tests_for_filler = name in _COMPARISONS and (name, node.args[1]) in _TESTS_FOR_FILLER
+        if tests_for_filler and kinds == [Kind.POSITION] and worst.node is None:
+            return _OWN
+        if worst.kind is Kind.COUNT and self._spanning_dims(node):
+            worst = _State(Kind.POSITION, worst.node, worst.deed)
+        return self._typed(node, worst)
+
+    def _indexed(self, node: Node, indices: list[tuple[int, Node]], operands: list[Node]) -> _State:
+        """A position must point along an axis that spans the graphs, and nothing else may."""
+        spanning = self._spanning_dims(node.all_input_nodes[0])
+        for dim, index in indices:
+            state = self.states.get(index, _OWN)
+            length = node.all_input_nodes[0].meta["val"].shape[dim]
+            if dim in spanning and state.kind is Kind.OWN and self._spanning_dims(index):
+                return _State(Kind.MIXED, node, "picks rows of the whole batch by a feature")
+            if isinstance(length, int) and length > 2 and state.kind is not Kind.OWN:
+                deed = "looks up a position or count of the whole batch in a fixed table"
+                return _State(Kind.MIXED, state.node or node, state.deed or deed)
+        used = {index for _, index in indices}
+        data = [self.states.get(operand, _OWN) for operand in operands if operand not in used]
+        return self._typed(node, max(data, key=lambda state: state.kind, default=_OWN))
+
+    def _crosses_graphs(self, name: str, node: Node, operands: list[Node]) -> bool:
+        """Return whether an op reduces, sorts or scans along an axis that spans the graphs."""
+        if name in _REARRANGING or not operands:
+            return False
+        own = len(self._spanning_dims(node))
+        is_indexed = name in _INDEXED_ALONG_A_DIM | _INDEXED_BY_A_LIST
+        if own < max(len(self._spanning_dims(operand)) for operand in operands):
+            return not (is_indexed and own)
+        if is_indexed or not isinstance(first := operands[0].meta.get("val"), Tensor):
+            return False
+        dims = tree_leaves(
+            [value for key, value in _arguments(node) if key.name in ("dim", "dims")]
+        )
+        along = {dim % max(first.dim(), 1) for dim in dims if isinstance(dim, int)}
+        return bool(along & self._spanning_dims(operands[0]))
+
+    def _note_padding(self, node: Node) -> None:
+        value = node.meta.get("val")
+        if isinstance(value, torch.SymInt):
+            self._paddings |= value.node.expr.free_symbols
+        elif isinstance(value, Tensor) and value.dim() == 0:
+            self._largest_counts.add(node)
+
+    def _spanning_dims(self, node: Node) -> set[int]:
+        tensors = [leaf for leaf in tree_leaves(node.meta.get("val")) if isinstance(leaf, Tensor)]
+        shape = tensors[0].shape if tensors else ()
+        return {dim for dim, size in enumerate(shape) if self._spans_graphs(size)}
+
+    def _spans_graphs(self, size: Any) -> bool:
+        return isinstance(size, torch.SymInt) and bool(size.node.expr.free_symbols - self._paddings)
+
+
+def _op_name(node: Node) -> str:
+    is_op = isinstance(node.target, OpOverload)
+    return node.target.overloadpacket.__name__.strip("_") if is_op else ""  # pyright: ignore
+
+
+def _is_integer(node: Node) -> bool:
+    value = node.meta.get("val")
+    return isinstance(value, Tensor) and not value.is_floating_point() and value.dtype != torch.bool
+
+
+def _arguments(node: Node) -> Iterable[tuple[Any, Any]]:
+    """Return each parameter of an op's schema, with the value that it is given or defaults to."""
+    parameters = schema_of(node.target).arguments
+    rest = [node.kwargs.get(p.name, p.default_value) for p in parameters[len(node.args) :]]
+    return zip(parameters, [*node.args, *rest], strict=True)
+
+
+def _value_operands(node: Node) -> Iterator[Node]:
+    """Yield the operands whose values an op uses, and not those that only give it a shape."""
+    if not isinstance(node.target, OpOverload):
+        yield from node.all_input_nodes
+        return
+    name = _op_name(node)
+    takes_shape_of = {"expand_as": 1, "type_as": 1}.get(name, 0)
+    for position, (parameter, value) in enumerate(_arguments(node)):
+        is_template = position == takes_shape_of and (name in _SHAPE_ONLY or name.endswith("_like"))
+        if not is_template and "int" not in str(parameter.type).lower():
+            yield from (leaf for leaf in tree_leaves(value) if isinstance(leaf, Node))
+
+
+def _indices(name: str, node: Node) -> Iterator[tuple[int, Node]]:
+    """Yield each integer index of an op, with the axis of the first operand that it is for."""
+    args: Any = node.args
+    if name in _INDEXED_ALONG_A_DIM and (rank := args[0].meta["val"].dim()):
+        yield args[1] % rank, args[2]
+    elif name == "embedding":
+        yield 0, args[1]
+    elif name in _INDEXED_BY_A_LIST:
+        dim = 0
+        for index in args[1]:
+            is_mask = index is not None and not _is_integer(index)
+            if index is not None and not is_mask:
+                yield dim, index
+            dim += index.meta["val"].dim() if is_mask else 1
