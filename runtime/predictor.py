@@ -14,9 +14,9 @@ from ..graphs.conversion import from_networkx, is_networkx, is_one_graph
 from ..graphs.graph import checked_id
 from ..graphs.schema import PAIRS, Arrays
 from . import native
-from .lanes import Lanes
 from .memory import bytes_needed, check_memory, rows_that_always_fit
 from .model import Model
+from .parallel import Lanes
 from .results import OutputDecoder, Result
 from .session import Device
 
