@@ -1,4 +1,4 @@
-"""Other libraries' graphs as ours, without importing those libraries."""
+"""Converts NetworkX graphs and their node-link JSON, without importing NetworkX."""
 
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -7,9 +7,15 @@ from typing import Any
 from ..base.errors import InputError
 from .graph import MASKS, Graph
 from .records import Record
-from .schema import Schema
+from .schema import EDGES, NODES, Schema
+
+Attributes = Mapping[str, Any]  # Those of one node, one edge or the whole graph.
+ColumnNames = dict[str, Sequence[str]]
 
 _NOT_FEATURES = {"id", "source", "target", "key", "y", "pos", "edge_weight", "edge_type", *MASKS}
+_ENDS = ("id", "source", "target")  # These attributes say how the graph is connected.
+_NODE_KEYS = ("pos", "y", *MASKS)
+_EDGE_KEYS = ("edge_weight", "edge_type", "y")
 
 
 @lru_cache(maxsize=256)
@@ -19,101 +25,119 @@ def is_networkx(cls: type) -> bool:
 
 
 def from_networkx(network: Any, schema: Schema) -> Graph:
+    """Return a NetworkX graph as a `Graph`."""
     nodes = [{**data, "id": node} for node, data in network.nodes(data=True)]
-    links = [{**data, "source": u, "target": v} for u, v, data in network.edges(data=True)]
-    return _convert(nodes, links, network.is_directed(), network.graph, schema, None)[0]
+    edges = [{**data, "source": u, "target": v} for u, v, data in network.edges(data=True)]
+    record, _ = _to_arrays(nodes, edges, network.is_directed(), network.graph, schema)
+    return Graph.from_record(record)
 
 
-def is_one_graph(value: Any) -> bool:
-    """Whether `value` is a graph, and not a collection of them.
-
-    Most graphs can be iterated over too, but do not yield graphs. A PyG data set does.
-    """
-    kind = type(value)
-    if isinstance(value, Mapping) or hasattr(kind, "stores") or hasattr(kind, "_fields"):
-        return True
-    if hasattr(value, "edge_index"):
-        return not hasattr(value, "indices")
-    return is_networkx(kind) or not (hasattr(kind, "__iter__") or hasattr(kind, "__getitem__"))
-
-
-def from_node_link(place: str, record: Mapping[str, Any], schema: Schema | None) -> Record:
-    """NetworkX's node-link JSON."""
-    nodes, links = record["nodes"], record.get("edges", record.get("links", []))
-    about = record["graph"] if isinstance(record.get("graph"), Mapping) else {}
+def from_node_link(place: str, document: Mapping[str, Any], schema: Schema | None) -> Record:
+    """Return NetworkX's node-link JSON as a record, which holds the error if it is bad."""
+    nodes = document["nodes"]
+    edges = document.get("edges", document.get("links", []))
+    of_graph = {"id": document.get("id")}
+    if isinstance(document.get("graph"), Mapping):
+        of_graph |= document["graph"]
     try:
-        for name, items in (("nodes", nodes), ("edges", links)):
+        for name, items in (("nodes", nodes), ("edges", edges)):
             if not isinstance(items, list) or not all(isinstance(i, Mapping) for i in items):
                 raise InputError(f"{name} must be a list of objects")
-        about = {"id": record.get("id")} | dict(about)
-        graph, columns = _convert(nodes, links, record.get("directed", False), about, schema, place)
+        is_directed = document.get("directed", False)
+        record, columns = _to_arrays(nodes, edges, is_directed, of_graph, schema)
+        graph = Graph.from_record(record, place)
     except InputError as error:
         return Record.failed(place, error)
-    return Record(place, graph, None, graph.id, [node["id"] for node in nodes], columns)
+    node_ids = [node["id"] for node in nodes]
+    return Record(place, graph, id=graph.id, node_ids=node_ids, columns=columns)
 
 
-def _convert(
-    nodes: Sequence[Mapping[str, Any]],
-    links: Sequence[Mapping[str, Any]],
-    directed: bool,
-    about: Mapping[str, Any],
+def _to_arrays(
+    nodes: Sequence[Attributes],
+    edges: Sequence[Attributes],
+    is_directed: bool,
+    of_graph: Attributes,
     schema: Schema | None,
-    default_id: str | None,
-) -> tuple[Graph, dict[str, Sequence[str]]]:
-    """An undirected edge goes both ways: the edges as listed, then the same reversed."""
-    numbers: dict[Any, int] = {}
+) -> tuple[dict[str, Any], ColumnNames]:
+    """Return a graph's record, and the attributes that became the columns of its features.
+
+    An undirected edge goes both ways: the edges come as listed, and then the same reversed.
+    """
+    sources, targets = _numbered_ends(nodes, edges)
+    if not is_directed:
+        reversible = [at for at in range(len(edges)) if sources[at] != targets[at]]
+        edges = [*edges, *(edges[at] for at in reversible)]
+        sources, targets = (
+            sources + [targets[at] for at in reversible],
+            targets + [sources[at] for at in reversible],
+        )
+    inputs = schema.inputs if schema else {}
+    record = {key: of_graph[key] for key in ("id", "y", *inputs) if key in of_graph}
+    record["edge_index"] = [sources, targets]
+
+    columns: ColumnNames = {}
+    for axis, items, features, usual_keys in (
+        (NODES, nodes, "x", _NODE_KEYS),
+        (EDGES, edges, "edge_attr", _EDGE_KEYS),
+    ):
+        if not items:
+            continue
+        own_keys = [name for name in inputs if name not in (features, *_ENDS) and name in items[0]]
+        for key in (*usual_keys, *own_keys):
+            if any(key in item for item in items):
+                record[key] = [item.get(key) for item in items]
+        if features in items[0]:
+            record[features] = [item.get(features) for item in items]
+        elif schema is None or features in inputs:
+            trained_on = inputs[features].columns if schema else None
+            if names := trained_on or _numeric_attributes(items[0], own_keys):
+                columns[features] = names
+                record[features] = [
+                    _feature_row(item, names, f"{axis}[{at}]") for at, item in enumerate(items)
+                ]
+    # A weight that became a feature is in use, and must not be reported as an unused array.
+    is_feature = "weight" in columns.get("edge_attr", ()) or "weight" in inputs
+    if edges and "weight" in edges[0] and (not is_feature or not schema or "edge_weight" in inputs):
+        record.setdefault("edge_weight", [edge.get("weight") for edge in edges])
+    return record, columns
+
+
+def _numbered_ends(
+    nodes: Sequence[Attributes], edges: Sequence[Attributes]
+) -> tuple[list[int], list[int]]:
+    """Return the edges' sources and targets as positions in `nodes`."""
+    positions: dict[Any, int] = {}
     for at, node in enumerate(nodes):
         if "id" not in node:
             raise InputError(f"nodes[{at}] has no id")
-        if numbers.setdefault(_key(node["id"]), at) != at:
+        if positions.setdefault(_hashable(node["id"]), at) != at:
             raise InputError(f"nodes[{at}] repeats the id {node['id']!r:.40}")
-    for at, link in enumerate(links):
-        for end in ("source", "target"):
-            if _key(link.get(end)) not in numbers:
-                raise InputError(f"the {end} of edges[{at}], {link.get(end)!r:.40}, is not a node")
-    ends = [(numbers[_key(link["source"])], numbers[_key(link["target"])]) for link in links]
-    if not directed:
-        back = [at for at, (source, target) in enumerate(ends) if source != target]
-        links, ends = [*links, *(links[at] for at in back)], ends + [ends[at][::-1] for at in back]
-
-    record: dict[str, Any] = {
-        "edge_index": list(zip(*ends, strict=True)),
-        **_only(about, "id", "y"),
-    }
-    columns = {}
-    for name, what, items in (("x", "nodes", nodes), ("edge_attr", "edges", links)):
-        if items and name in items[0]:
-            record[name] = [item.get(name) for item in items]
-        elif items and (schema is None or name in schema.inputs):
-            trained = schema.inputs[name].columns if schema else None
-            if names := trained or _numeric_attributes(items[0]):
-                columns[name] = names
-                record[name] = [_row(item, names, f"{what}[{at}]") for at, item in enumerate(items)]
-    for items, names in (
-        (nodes, ("pos", "y", *MASKS)),
-        (links, ("edge_weight", "edge_type", "y")),
-    ):
-        record |= {n: [item.get(n) for item in items] for n in names if any(n in i for i in items)}
-    if links and "weight" in links[0]:
-        record.setdefault("edge_weight", [link.get("weight") for link in links])
-    return Graph.from_record(record, default_id), columns
+    ends: dict[str, list[int]] = {"source": [], "target": []}
+    for at, edge in enumerate(edges):
+        for end, found in ends.items():
+            position = positions.get(_hashable(edge.get(end))) if end in edge else None
+            if position is None:
+                raise InputError(f"the {end} of edges[{at}], {edge.get(end)!r:.40}, is not a node")
+            found.append(position)
+    return ends["source"], ends["target"]
 
 
-def _key(node: Any) -> Any:
-    """JSON has turned a tuple id into a list."""
-    return repr(node) if isinstance(node, list | dict) else node
+def _hashable(node_id: Any) -> Any:
+    """Return an id as a key for a dict. JSON will have turned a tuple into a list."""
+    return repr(node_id) if isinstance(node_id, list | dict) else node_id
 
 
-def _only(record: Mapping[str, Any], *keys: str) -> dict[str, Any]:
-    return {key: record[key] for key in keys if key in record}
+def _numeric_attributes(item: Attributes, own_inputs: Sequence[str]) -> list[str]:
+    """Return the attributes that are numbers, and have no other use."""
+    return [
+        key
+        for key, value in item.items()
+        if key not in _NOT_FEATURES and key not in own_inputs and hasattr(value, "__float__")
+    ]
 
 
-def _numeric_attributes(item: Mapping[str, Any]) -> list[str]:
-    return [k for k, v in item.items() if k not in _NOT_FEATURES and hasattr(v, "__float__")]
-
-
-def _row(item: Mapping[str, Any], names: Sequence[str], place: str) -> list[Any]:
+def _feature_row(item: Attributes, names: Sequence[str], place: str) -> list[Any]:
     values = {str(key).casefold(): value for key, value in item.items()}
-    if missing := [name for name in names if name.casefold() not in values]:
+    if missing := [name for name in names if str(name).casefold() not in values]:
         raise InputError(f"{place} has no {missing[0]}")
-    return [values[name.casefold()] for name in names]
+    return [values[str(name).casefold()] for name in names]

@@ -1,4 +1,4 @@
-"""Whether CUDA can be used here, and if not, why."""
+"""Finds out whether CUDA can be used here, and runs a session on it."""
 
 import ctypes
 import sys
@@ -14,12 +14,12 @@ PROVIDER = "CUDAExecutionProvider"
 # TF32 would cost three digits, and with them the match with the CPU and with torch.
 OPTIONS = {"use_tf32": "0"}
 # CUDA's scatter kernel keeps offsets in 32 bits, and silently misplaces anything beyond.
-MOST_ELEMENTS = 2**31 - 1
+MAX_ELEMENTS = 2**31 - 1
 
 
 @cache
 def obstacle() -> str | None:
-    """What stands in the way of CUDA, or `None`.
+    """Return why CUDA cannot be used, or `None` if it can.
 
     onnxruntime-gpu lists its provider as available on any machine, so this asks the driver.
     """
@@ -30,15 +30,16 @@ def obstacle() -> str | None:
     except OSError:
         return "no NVIDIA driver is installed"
     devices = ctypes.c_int()
-    if code := driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(devices)):
-        return f"the NVIDIA driver finds no usable GPU (CUDA error {code})"
+    error_code = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(devices))
+    if error_code:
+        return f"the NVIDIA driver finds no usable GPU (CUDA error {error_code})"
     return None if devices.value else "the NVIDIA driver finds no GPU"
 
 
 def run_bound(
     session: Any, inputs: Mapping[str, NDArray], names: Sequence[str], device: str
 ) -> list[NDArray]:
-    """Runs with I/O binding: outputs are made on the device, and come back together at the end."""
+    """Run `session` with I/O binding, so that outputs stay on the device until the run ends."""
     binding = session.io_binding()
     # onnxruntime keeps no reference to a bound array, so this list has to.
     arrays = [np.require(inputs[given.name], requirements="C") for given in session.get_inputs()]

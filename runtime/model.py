@@ -1,10 +1,10 @@
-"""An exported file, open and ready to run on arrays."""
+"""Opens an exported file, and runs it on arrays."""
 
 import os
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, cast
+from typing import Any, Literal, NamedTuple, cast
 
 from numpy.typing import NDArray
 
@@ -16,8 +16,19 @@ from .metadata import Metadata
 from .session import Device, device_of, open_session
 
 
+class FileStamp(NamedTuple):
+    """Enough to tell whether a file has changed or been replaced."""
+
+    size: int
+    modified_ns: int
+    inode: int
+
+
 class Model:
-    """The one owner of a session. It may be run from several threads at once."""
+    """An exported file with its onnxruntime session. It may be run from several threads at once.
+
+    The arguments are those of `open_session`.
+    """
 
     def __init__(
         self,
@@ -28,8 +39,8 @@ class Model:
     ) -> None:
         self.path, self.threads = Path(path), threads
         self._session = open_session(path, device, threads, kernels)
-        about = self.path.stat()
-        self.stamp = about.st_size, about.st_mtime_ns, about.st_ino
+        stat = self.path.stat()
+        self.stamp = FileStamp(stat.st_size, stat.st_mtime_ns, stat.st_ino)
         try:
             self.metadata = Metadata.read(self._session.get_modelmeta().custom_metadata_map)
         except ModelError as error:
@@ -39,21 +50,17 @@ class Model:
         # The most nodes, edges or characters that one run may have.
         self.most_rows = 2**31 - 2
         if self.device == "cuda":
-            self.most_rows = cuda.MOST_ELEMENTS // self.metadata.widest_row
+            self.most_rows = cuda.MAX_ELEMENTS // self.metadata.widest_row
 
     def run(self, inputs: Arrays, names: Sequence[str] | None = None) -> Arrays:
-        """The outputs `names`, or all, for inputs whose shapes and indices have been checked."""
-        schema = self.metadata.schema
-        for name, spec in schema.inputs.items():
-            if inputs[name].size <= self.most_rows:
-                continue
-            for axis, size in zip(spec.shape, inputs[name].shape, strict=True):
-                if size > self.most_rows and isinstance(axis, str):
-                    raise TooLargeError(
-                        f"{size:,} {axis} are more than the {self.most_rows:,} that this model "
-                        f"can address with 32-bit offsets on {self.device}"
-                    )
-        names = list(schema.outputs if names is None else names)
+        """Return the outputs `names`, or all, for inputs that have been checked.
+
+        Raises:
+            InputError: The input made an op fail, as with a category that is out of range.
+            ModelError: Anything else failed, such as an allocation or the device.
+        """
+        self._check_lengths(inputs)
+        names = list(self.metadata.schema.outputs if names is None else names)
         try:
             if self.device == "cuda":
                 outputs = cuda.run_bound(self._session, inputs, names, self.device)
@@ -64,10 +71,10 @@ class Model:
         return dict(zip(names, outputs, strict=True))
 
     def describe(self) -> dict[str, Any]:
-        """The schema, and where each `gnnserve` op runs in this session."""
+        """Return the schema, and where each `gnnserve` op runs in this session."""
         metadata = self.metadata
         # onnxruntime has inlined every node that it has no kernel for.
-        kept = Counter(
+        on_kernels = Counter(
             node.op_type
             for part in self._session.get_provider_graph_assignment_info()
             for node in part.get_nodes()
@@ -85,9 +92,21 @@ class Model:
                 op: {
                     "nodes": count,
                     "has_body": op not in metadata.needs_kernels,
-                    "runs_on": "kernels" if kept[op] else "standard ops",
+                    "runs_on": "kernels" if on_kernels[op] else "standard ops",
                 }
                 for op, count in metadata.ops.items()
             },
             "details": dict(metadata.details),
         }
+
+    def _check_lengths(self, inputs: Arrays) -> None:
+        for name, spec in self.metadata.schema.inputs.items():
+            if inputs[name].size <= self.most_rows:
+                continue
+            for dim, axis in spec.counted_axes.items():
+                length = inputs[name].shape[dim]
+                if length > self.most_rows:
+                    raise TooLargeError(
+                        f"{length:,} {axis} are more than the {self.most_rows:,} that this model "
+                        f"can address with 32-bit offsets on {self.device}"
+                    )

@@ -1,4 +1,4 @@
-"""Runs small batches side by side, one to a thread.
+"""Runs small batches side by side, each on one thread.
 
 Threads that share one small batch pass its tensors between their caches at every op, and wait for
 each other's Python. A thread with a batch of its own does neither.
@@ -13,48 +13,69 @@ from typing import TypeVar
 from ..base.errors import InputError, ModelError
 from .model import Model
 
-T = TypeVar("T")
-R = TypeVar("R")
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
-_MOST_BYTES = 2**26  # Of a file whose weights may be held twice.
+_MAX_FILE_BYTES = 2**26  # A second session holds the weights again, so a larger file gets none.
 
 
-class Lanes:
+class ParallelRunner:
+    """Shares work on one model among threads.
+
+    Attributes:
+        threads: How many items are worked on at once.
+    """
+
     def __init__(self, model: Model) -> None:
-        self._model, self._process, self._pool = model, 0, None
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self.count = min(model.threads or cores or 1, cores or 1) if model.device == "cpu" else 1
+        self._model = model
+        self._pool: ThreadPoolExecutor | None = None
+        self._pool_process_id = 0
+        cores = _usable_cores()
+        self.threads = min(model.threads or cores, cores) if model.device == "cpu" else 1
 
-    def map(self, work: Callable[[Model, T], R], items: Sequence[T]) -> list[R]:
-        """`work` on each item, in order. It is given a model that keeps to one thread."""
-        single = self._single if self.count > 1 and len(items) > 1 else None
-        if single is None:
+    def map(self, work: Callable[[Model, Item], Answer], items: Sequence[Item]) -> list[Answer]:
+        """Return `work(model, item)` for each item, in order. That model keeps to one thread."""
+        model = self._single_threaded if self.threads > 1 and len(items) > 1 else None
+        if model is None:
             return [work(self._model, item) for item in items]
-        if self._pool is None or self._process != os.getpid():  # Threads do not survive a fork.
-            self._pool, self._process = ThreadPoolExecutor(self.count - 1), os.getpid()
-        waiting, done = iter(list(enumerate(items))), {}
+        waiting = iter(list(enumerate(items)))  # The threads take their items from one iterator.
+        answers: dict[int, Answer] = {}
 
-        def drain() -> None:
+        def work_until_done() -> None:
             try:
-                for at, item in waiting:
-                    done[at] = work(single, item)
+                for number, item in waiting:
+                    answers[number] = work(model, item)
             finally:
-                list(waiting)  # After an error or an interrupt, the other lanes stop too.
+                list(waiting)  # After an error or an interrupt, this stops the other threads too.
 
-        others = [self._pool.submit(drain) for _ in range(min(self.count, len(items)) - 1)]
-        drain()
+        other_threads = min(self.threads, len(items)) - 1
+        others = [self._executor().submit(work_until_done) for _ in range(other_threads)]
+        work_until_done()
         for other in others:
             if not other.cancel():
                 other.result()
-        return [done[at] for at in range(len(items))]
+        return [answers[number] for number in range(len(items))]
+
+    def _executor(self) -> ThreadPoolExecutor:
+        if self._pool is None or self._pool_process_id != os.getpid():  # A fork keeps no threads.
+            self._pool = ThreadPoolExecutor(self.threads - 1)
+            self._pool_process_id = os.getpid()
+        return self._pool
 
     @cached_property
-    def _single(self) -> Model | None:
+    def _single_threaded(self) -> Model | None:
         """A second session, unless the file is large, or is no longer the one that was loaded."""
-        model = self._model
+        first = self._model
+        if first.stamp.size > _MAX_FILE_BYTES:
+            return None
         try:
-            if model.stamp[0] <= _MOST_BYTES:
-                single = Model(model.path, "cpu", 1, model.kernels)
-                return single if single.stamp == model.stamp else None
+            second = Model(first.path, "cpu", 1, first.kernels)
         except (InputError, ModelError):
             return None
+        return second if second.stamp == first.stamp else None
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

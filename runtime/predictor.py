@@ -10,13 +10,14 @@ from typing import Any
 from ..base.errors import InputError, OutOfMemoryError
 from ..graphs import Batch, Graph
 from ..graphs.checker import Checker
-from ..graphs.conversion import from_networkx, is_networkx, is_one_graph
+from ..graphs.containers import is_one_graph
+from ..graphs.conversion import from_networkx, is_networkx
 from ..graphs.graph import checked_id
 from ..graphs.schema import PAIRS, Arrays
 from . import native
 from .memory import bytes_needed, check_memory, rows_that_always_fit
 from .model import Model
-from .parallel import Lanes
+from .parallel import ParallelRunner
 from .results import OutputDecoder, Result
 from .session import Device
 
@@ -54,7 +55,7 @@ class Predictor:
         self._rows_of = schema.axes.rows
         self._has_kernels = self.model.kernels != native.OFF
         self._rows_that_fit = rows_that_always_fit(metadata, self._has_kernels)
-        self._lanes = Lanes(self.model)
+        self._parallel = ParallelRunner(self.model)
 
     @property
     def classes(self) -> list[Any]:
@@ -67,9 +68,11 @@ class Predictor:
         return self.decoder
 
     @property
-    def lane_count(self) -> int:
+    def parallel_batches(self) -> int:
         """How many batches `answer` can run side by side, each on a thread of its own."""
-        return self._lanes.count
+        return self._parallel.threads
+
+    lane_count = parallel_batches
 
     def predict(self, graphs: Graph | Iterable[Any], *, embeddings: bool = False) -> list[Result]:
         """Return a result for each graph, in order.
@@ -172,12 +175,12 @@ class Predictor:
     def _answer(self, graphs: Sequence[Arrays], rows: list[int], embeddings: bool) -> list[Outcome]:
         """Share small graphs out evenly among the threads. A large one takes every thread."""
         run = partial(self._run, names=self.decoder.wanted(embeddings))
-        threads, total, largest = self._lanes.count, sum(rows), max(rows, default=0)
+        threads, total, largest = self._parallel.threads, sum(rows), max(rows, default=0)
         is_worth_sharing = threads > 1 and total >= _MIN_ROWS_FOR_THREADS
         if is_worth_sharing and largest <= min(total / threads, _MAX_ROWS_FOR_ONE_THREAD):
             batches = threads * math.ceil(total / threads / self.batch_rows)
             groups = list(self._groups(graphs, rows, total / batches + largest - 1))
-            answers = self._lanes.map(run, groups)
+            answers = self._parallel.map(run, groups)
         else:
             answers = [
                 run(self.model, group) for group in self._groups(graphs, rows, self.batch_rows)

@@ -1,10 +1,12 @@
 """The ways in which callers write a graph, and what they are told about a bad one."""
 
 import logging
+import pickle
 import tracemalloc
 from collections import namedtuple
 from types import SimpleNamespace
 
+import networkx as nx
 import numpy as np
 import pytest
 import scipy.sparse
@@ -14,6 +16,7 @@ from torch_geometric.data import Data, HeteroData
 
 from gnnserve.graphs import Batch, Graph, InputError, Role, Schema, TensorSpec, TooLargeError
 from gnnserve.graphs.checker import Checker
+from gnnserve.graphs.conversion import from_networkx
 
 RATES = "user__rates__movie"
 EDGE_TYPE = ("user", "rates", "movie")
@@ -105,6 +108,22 @@ def test_lists_objects_and_keys_with_dots():
         assert list(check(inputs, graph).values()) == [[1], [2], [3]]
     pair = namedtuple("Pair", "left right")([1], [2])
     assert check({"p.right": floats("nodes")}, {"p": pair}) == {"p.right": [2]}
+
+
+def test_networkx_attributes_become_the_inputs_that_they_name():
+    network = nx.Graph(charge=1)
+    network.add_nodes_from([("O", {"z": 8, "pos": [0, 0]}), ("H", {"z": 1, "pos": [1, 0]})])
+    network.add_edge("O", "H", order=2)
+    inputs = MOLECULE | {"edge_index": index(2, "bonds", into=("atoms",)), "order": floats("bonds")}
+    found = check(inputs, from_networkx(network, Schema(inputs, {})))
+    bonds = {"edge_index": [[0, 1], [1, 0]], "order": [2, 2]}
+    assert found == WATER | bonds | {"charge": [[1]], "owner": [0, 0]}
+
+
+def test_a_checked_schema_can_be_sent_to_another_process():
+    schema = Schema(PLAIN, {})
+    wanted = schema.check(PLAIN_GRAPH)
+    np.testing.assert_equal(pickle.loads(pickle.dumps(schema)).check(PLAIN_GRAPH), wanted)
 
 
 def test_a_type_may_be_empty():
