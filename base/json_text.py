@@ -1,4 +1,4 @@
-"""JSON in and out."""
+"""Parses and writes JSON."""
 
 import codecs
 from typing import Any
@@ -30,9 +30,10 @@ def parse_json(data: bytes) -> Any:
 
 
 def to_json(value: Any) -> bytes:
-    """NumPy arrays become lists, and float32 keeps its shortest form."""
-    return orjson.dumps(value, _plain, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)
+    """Return `value` as JSON. NumPy arrays become lists, and float32 keeps its shortest form."""
+    return orjson.dumps(value, _as_list, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)
 
 
-def _plain(value: Any) -> Any:
+def _as_list(value: Any) -> Any:
+    """Convert an array that orjson does not write by itself, such as a strided one."""
     return np.asarray(value).tolist()

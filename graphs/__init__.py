@@ -1,4 +1,4 @@
-"""The graph record, its validation against a model's schema, and batches."""
+"""Graphs, their check against a model's schema, and their merging into batches."""
 
 from ..base.errors import InputError, TooLargeError
 from .batch import Batch

@@ -108,10 +108,10 @@ class Checker:
         return sizes
 
     def _matrix_shapes_fit(self, given: Mapping[str, Any], arrays: Arrays) -> bool:
-        sizes: Mapping[Any, int] = self._axes.sizes(arrays)
+        sizes = self._axes.sizes(arrays)
         for matrix in self._matrices:
             shape = given.get(f"{matrix.name}.shape")
-            expected = tuple(sizes.get(axis, axis) for axis in matrix.axes)
+            expected = tuple(axis if isinstance(axis, int) else sizes[axis] for axis in matrix.axes)
             if shape is not None and not (type(shape) is tuple and shape == expected):
                 return False
         return True

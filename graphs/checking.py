@@ -20,6 +20,7 @@ from .unused import several_graphs_error
 from .values import as_numbers, cast, describe_first
 
 _MAX_STATED_LENGTH = 2**31 - 2  # No model can address more rows.
+_NUM_NODES = TensorSpec("int64", (), role=Role.SIZE)  # PyG's count, where it is no input.
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +71,7 @@ class GraphCheck:
         """Return the model's arrays, made from the values `given` by name."""
         arrays = {name: self._shaped(name, given.get(name)) for name in self._axes.data}
         self._read_stated_lengths(given)
+        self._read_length_hints(given)
         for name, array in arrays.items():
             arrays[name] = self._with_checked_values(name, array)
         for axis in self._axes.unbounded:
@@ -149,10 +151,13 @@ class GraphCheck:
         for matrix in self._matrices:
             for axis, length in zip(matrix.axes, matrix.given_shape(given) or (), strict=False):
                 self._agree(axis, length, f"{matrix.name}'s shape")
+
+    def _read_length_hints(self, given: Mapping[str, Any]) -> None:
+        """Take a length that no input has told from PyG's `num_nodes` or `x`, if they are given."""
         for axis in (*self._axes.stated_by, *self._axes.unbounded):
             count, features = (".".join(path) for path in length_hints(axis))
             if axis not in self._sizes and given.get(count) is not None:
-                self._agree(axis, _stated_length(count, _A_COUNT, given[count]), count)
+                self._agree(axis, _stated_length(count, _NUM_NODES, given[count]), count)
             if axis not in self._sizes and given.get(features) is not None:
                 self._learn(
                     axis, len(np.atleast_1d(as_numbers(features, given[features]))), features
@@ -217,9 +222,6 @@ class GraphCheck:
 
     def _length_of(self, target: str | int) -> int | None:
         return target if isinstance(target, int) else self._sizes.get(target)
-
-
-_A_COUNT = TensorSpec("int64", (), role=Role.SIZE)
 
 
 def _no_nodes_error(names: Sequence[str]) -> InputError:

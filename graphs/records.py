@@ -1,4 +1,4 @@
-"""What a reader yields: a graph, or why there is none, with its place in the input."""
+"""What a reader yields for each graph of its input."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,17 +10,19 @@ from .graph import Graph
 
 @dataclass(frozen=True, slots=True)
 class Record:
+    """A graph, or the reason why it could not be read, with its place in the input."""
+
     place: str  # Such as "graphs.jsonl:7".
     graph: Graph | None = None
     error: str | None = None
     id: Any = None  # The user's name for the graph, if it has one.
     node_ids: Any = None  # The user's names for its nodes, as a list or an Arrow array.
-    columns: Mapping[str, Sequence[str]] | None = None  # Those of x and edge_attr, by name.
+    columns: Mapping[str, Sequence[str]] | None = None  # The column names of x and edge_attr.
     from_table: bool = False
 
     @classmethod
     def of(cls, place: str, value: Any) -> Self:
-        """From a mapping with PyG's keys. The place stands in for a missing id."""
+        """Make a record from a mapping of arrays. The place stands in for a missing id."""
         try:
             graph = Graph.from_record(value, place)
         except InputError as error:
@@ -29,4 +31,5 @@ class Record:
 
     @classmethod
     def failed(cls, place: str, error: object) -> Self:
+        """Make the record of a graph that could not be read."""
         return cls(place, error=str(error), id=place)

@@ -191,6 +191,7 @@ def with_default_roles(inputs: Mapping[str, TensorSpec]) -> dict[str, TensorSpec
 
 
 def without_role(spec: TensorSpec) -> TensorSpec:
+    """Return `spec` as that of plain values."""
     return replace(spec, role=Role.VALUES, indexes=())
 
 

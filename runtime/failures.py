@@ -44,7 +44,7 @@ def classify(error: Exception) -> InputError | ModelError:
         value = index + size if index < 0 else index  # It was lowered, so that it could not wrap.
         message = check["message"].replace("{value}", str(value)).replace("{size}", str(size))
         return InputError(message)
-    if isinstance(error, MemoryError) or _OUT_OF_MEMORY.search(text):
+    if is_out_of_memory(error):
         return OutOfMemoryError(f"the model ran out of memory: {text or 'an allocation failed'}")
     node = _FAILED_NODE.search(text)
     if node and (index := _BAD_INDEX.search(node["cause"])):
@@ -55,6 +55,10 @@ def classify(error: Exception) -> InputError | ModelError:
     if node and _CAUSED_BY_INPUT.search(node["cause"]):
         return InputError(f"the model cannot take this input: in {node['op']}, {node['cause']}")
     return ModelError(f"the model failed: {text}")
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
 
 
 def explain(error: Exception) -> str:

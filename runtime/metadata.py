@@ -57,7 +57,8 @@ class Metadata:
             version = record["format_version"]
             if version <= FORMAT_VERSION:
                 known = {field.name: record[field.name] for field in fields(cls)}
-                return cls(**known | {"schema": Schema.from_json(record["schema"])})
+                known["schema"] = Schema.from_json(record["schema"])
+                return cls(**known)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise ModelError(f"its gnnserve metadata is damaged ({error!r})") from None
         raise ModelError(f"model format {version} needs a newer gnnserve")

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
-from itertools import count, takewhile
 
 from ..base.errors import InputError
 
@@ -20,18 +19,18 @@ INSTRUCTION_SETS = ("avx512", "avx2", "portable")
 
 
 def library_path() -> str | None:
-    """The file to give to `SessionOptions.register_custom_ops_library`, if it was built."""
+    """Return the file to give to `SessionOptions.register_custom_ops_library`, if it was built."""
     spec = find_spec("._kernels", __package__)
     return spec.origin if spec else None
 
 
 def usable_instruction_sets() -> tuple[str, ...]:
-    """The builds of the kernels that this processor runs, fastest first."""
+    """Return the builds of the kernels that this processor runs, fastest first."""
     return _names("gnnserve_instruction_set")
 
 
 def kernel_ops() -> tuple[str, ...]:
-    """The ops of the `gnnserve` domain that the library implements."""
+    """Return the ops of the `gnnserve` domain that the library implements."""
     return _names("gnnserve_op")
 
 
@@ -44,7 +43,9 @@ def chosen_kernels(wanted: str | None = None) -> str:
     wanted = wanted or os.environ.get(SWITCH, "")
     usable = usable_instruction_sets()
     if not wanted:
-        return usable[0] if usable else _do_without()
+        if not usable:
+            _warn_of_missing_library()
+        return usable[0] if usable else OFF
     if wanted == OFF or wanted in usable:
         return wanted
     if wanted not in INSTRUCTION_SETS:
@@ -65,19 +66,23 @@ def forcing_kernels(choice: str) -> Iterator[None]:
 
 
 @cache
-def _do_without() -> str:
+def _warn_of_missing_library() -> None:
     log.warning(
         "the kernel library is not installed, so models take the slower standard-op path; "
         "to build it, reinstall gnnserve with g++ or clang++ at hand"
     )
-    return OFF
 
 
 @cache
-def _names(listing: str) -> tuple[str, ...]:
+def _names(function: str) -> tuple[str, ...]:
+    """Return the names that a function of the library lists by number, until it gives null."""
     path = library_path()
     if path is None:
         return ()
-    name_of = getattr(ctypes.CDLL(path), listing)
-    name_of.argtypes, name_of.restype = [ctypes.c_size_t], ctypes.c_char_p
-    return tuple(name.decode() for name in takewhile(bool, map(name_of, count())))
+    name_at = getattr(ctypes.CDLL(path), function)
+    name_at.argtypes = [ctypes.c_size_t]
+    name_at.restype = ctypes.c_char_p
+    names: list[str] = []
+    while name := name_at(len(names)):
+        names.append(name.decode())
+    return tuple(names)

@@ -12,14 +12,14 @@ from typing import Any, Literal, get_args
 import onnxruntime
 from onnxruntime import InferenceSession
 
-from ..base.errors import InputError, ModelError
+from ..base.errors import InputError, ModelError, OutOfMemoryError
 from . import cuda, native
-from .failures import explain
+from .failures import explain, is_out_of_memory
 
 log = logging.getLogger(__name__)
 
 Device = Literal["auto", "cpu", "cuda"]
-_LIBRARIES = "; the [gpu] extra installs the libraries that it needs"
+_INSTALL_ADVICE = "; the [gpu] extra installs the libraries that it needs"
 MAX_THREADS = 1024
 _FATAL_ONLY = 4  # Errors reach the caller as exceptions, and need not be logged as well.
 
@@ -44,9 +44,8 @@ def open_session(
         raise InputError(f"threads must be from 1 to {MAX_THREADS}, but is {threads!r}")
     path = Path(path)
     if not path.is_file():
-        raise InputError(
-            f"{path}: {'a folder, not a model file' if path.exists() else 'no such file'}"
-        )
+        cause = "a folder, not a model file" if path.exists() else "no such file"
+        raise InputError(f"{path}: {cause}")
     if device == "cpu":
         return _open_on_cpu(path, threads, kernels)
     obstacle = cuda.obstacle()
@@ -67,7 +66,7 @@ def open_session(
 
 
 def device_of(session: InferenceSession) -> Literal["cpu", "cuda"]:
-    """Where a session really runs."""
+    """Return where a session really runs."""
     return "cuda" if session.get_providers()[0] == cuda.PROVIDER else "cpu"
 
 
@@ -81,19 +80,23 @@ def _open_on_cpu(path: Path, threads: int | None, kernels: str | None) -> Infere
         return InferenceSession(path, options, ["CPUExecutionProvider"], enable_fallback=False)
     except Exception as error:  # onnxruntime's errors share no narrower class.
         if op := _op_without_body(error):
-            reason = "is switched off" if native.library_path() else "is not installed"
-            reason = reason if kernels == native.OFF else "is too old to have it"
+            if kernels != native.OFF:
+                reason = "is too old to have it"
+            else:
+                reason = "is switched off" if native.library_path() else "is not installed"
             raise ModelError(
                 f"{path}: {op} has no standard-op body at this file's opset, so it needs the "
                 f"kernel library, which {reason}; at opset 18 or later, no op needs it"
             ) from None
+        if is_out_of_memory(error):
+            raise OutOfMemoryError(f"{path}: out of memory while loading it") from None
         raise ModelError(
             f"{path}: not an ONNX model that can be loaded ({explain(error)})"
         ) from None
 
 
 def _open_on_cuda(path: Path, threads: int | None) -> InferenceSession:
-    """The kernel library stays out: it would pull its nodes off the GPU."""
+    """Open a session without the kernel library, which would take its nodes off the GPU."""
     try:
         with redirect_stdout(sys.stderr):  # It prints, and standard output is for results.
             onnxruntime.preload_dlls()
@@ -104,13 +107,14 @@ def _open_on_cuda(path: Path, threads: int | None) -> InferenceSession:
             raise ModelError(
                 f"{op} has no standard-op body, and its kernel is for the CPU"
             ) from None
-        raise ModelError(f"{explain(error)}{_LIBRARIES}") from None
+        raise ModelError(f"{explain(error)}{_INSTALL_ADVICE}") from None
     if device_of(session) != "cuda":
-        raise ModelError(f"onnxruntime could not start its CUDA provider{_LIBRARIES}")
+        raise ModelError(f"onnxruntime could not start its CUDA provider{_INSTALL_ADVICE}")
     return session
 
 
 def _op_without_body(error: Exception) -> str | None:
+    """Return the `gnnserve` op that a session could not open for lack of, if that is why."""
     found = re.search(r"gnnserve:(\w+)\(-?\d+\) is not a registered", str(error))
     return found[1] if found else None
 

@@ -1,5 +1,6 @@
 import json
 import logging
+import threading
 
 import networkx as nx
 import numpy as np
@@ -91,6 +92,22 @@ def test_threads_change_no_bit_and_a_replaced_file_changes_nothing(trained, tmp_
     graphs[1200]["x"][0][0] = 3e38
     with pytest.raises(ValueError, match=f"graph '{graphs[1200]['id']}': .* overflows"):
         shared.predict(graphs)
+
+
+def test_batches_really_run_side_by_side(monkeypatch):
+    predictor = Predictor(toys.ROOT / "tests/stored/2/graphs.onnx", "cpu", 2)
+    if predictor.parallel_batches < 2:
+        pytest.skip("this machine has one core")
+    both_running, run, session_threads = threading.Barrier(2, timeout=30), Model.run, []
+
+    def run_together(model, *arguments):
+        session_threads.append(model.threads)
+        both_running.wait()
+        return run(model, *arguments)
+
+    monkeypatch.setattr(Model, "run", run_together)
+    assert len(predictor.predict([Graph([[1, 3]] * 100, [])] * 100)) == 100
+    assert session_threads == [1, 1]
 
 
 def test_io_binding_gives_what_a_plain_run_gives(predictor, trained):
