@@ -1,5 +1,6 @@
 """Reads graphs from a table of nodes and a table of edges, whose rows may come in any order."""
 
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -157,8 +158,9 @@ class Tables:
         if positions.null_count:
             first = pc.index(pc.is_null(positions), True).as_py()
             column, row = divmod(first, len(rows))
-            cell = f"the {array.columns[column]}, {cells[first].as_py()!r:.40},"
-            raise _RowError(table, row, f"{cell} is not a node of its graph")
+            cell = cells[first].as_py()
+            cause = f"the {array.columns[column]}, {cell!r:.40}, is not a node of its graph"
+            raise _RowError(table, row, cause + _mention_lookalike(cell, ids))
         return positions.to_numpy().astype(np.int64).reshape(len(columns), len(rows)).T
 
     def _size_inputs(self, node_count: int) -> dict[str, Any]:
@@ -192,6 +194,16 @@ def _digits_as_integers(text: Any) -> Any:
     if pc.max(lengths).as_py() > _MAX_DIGITS:
         return None
     return pc.add(pc.multiply(text.cast(pa.int64()), 32), lengths)  # The length parts 7 from 007.
+
+
+def _mention_lookalike(cell: Any, ids: Any) -> str:
+    """Return a remark on the node whose id looks like `cell`, if there is one."""
+    if isinstance(cell, str):
+        wanted = unicodedata.normalize("NFKC", cell).casefold()
+        for node in ids.to_pylist():
+            if unicodedata.normalize("NFKC", node).casefold() == wanted:
+                return f"; {node!r:.40} differs only in letter case or in Unicode form"
+    return ""
 
 
 def _check_rows_agree(table: str, matrix: NDArray, array: ArrayColumns) -> None:

@@ -65,6 +65,7 @@ def test_parquet_tables_keep_integer_ids_and_parts_cover_all(tmp_path):
         (0, 'g2,new,"1,234",3,', "sign is '1,234', which reads two ways"),
         (0, "g2,new,1,3,,7", "the row has 6 cells"),
         (1, "g2,000,7,1", "the target, '7', is not a node of its graph"),
+        (1, "g2,000,\N{FULLWIDTH DIGIT ZERO}01,1", "'001' differs only in"),
         (1, "g2,000,001", "length is empty"),
     ],
 )
