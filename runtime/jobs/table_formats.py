@@ -123,7 +123,8 @@ def _to_csv(table: pa.Table, include_header: bool) -> bytes:
     names = _escape_formulas(pa.array(table.column_names)).to_pylist()
     sink = pa.BufferOutputStream()
     options = pyarrow.csv.WriteOptions(include_header=include_header)
-    pyarrow.csv.write_csv(pa.table(columns, names), sink, options)
+    # For an empty chunk that is followed by rows, PyArrow writes whatever its buffer holds.
+    pyarrow.csv.write_csv(pa.table(columns, names).combine_chunks(), sink, options)
     return sink.getvalue().to_pybytes()
 
 

@@ -9,6 +9,7 @@ from gnnserve.graphs import InputError
 from gnnserve.runtime import ModelError, Predictor
 from gnnserve.runtime.jobs import predict_files
 from gnnserve.runtime.model import Model
+from outputs import read_csv
 
 MODEL = toys.ROOT / "tests" / "stored" / "2" / "graphs.onnx"
 COUNT = 600  # Enough for several chunks.
@@ -83,3 +84,16 @@ def test_a_named_pipe_is_read_once(source):
     threading.Thread(target=pipe.write_bytes, args=[source.read_bytes()], daemon=True).start()
     status = predict_files(MODEL, [pipe, source], "o.jsonl", on_progress=lambda status: None)
     assert (status.done, status.failed) == (2 * COUNT, 0)
+
+
+@pytest.mark.parametrize("bad_lines", [[], [0], [1], [0, 1]])
+def test_csv_holds_its_rows_and_nothing_else(bad_lines, source):
+    good = {"x": [[1, 3], [1, 5]], "edge_index": []}
+    toys.write_lines(source, [{} if line in bad_lines else good for line in range(2)])
+    predict_files(MODEL, source, "o.csv", device="cpu")
+    rows = read_csv(source.with_name("o.csv"))
+    assert [(row["graph"], row["id"]) for row in rows] == [
+        (f"{source}:{line + 1}", node)
+        for line in range(2)
+        for node in ([""] if line in bad_lines else ["0", "1"])
+    ]
