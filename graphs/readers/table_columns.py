@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,9 +50,11 @@ class ArrayColumns:
         return np.moveaxis(rows.reshape(len(rows), *row_shape), 0, self.shape.index(-1))
 
 
-def columns_for_training(sheet: Sheet, table: str) -> list[ArrayColumns]:
+def columns_for_training(
+    sheet: Sheet, table: str, not_features: Collection[str]
+) -> list[ArrayColumns]:
     """Return the arrays of a table that no model is known for: all other columns are features."""
-    features = _feature_columns(sheet, table)
+    features = [name for name in _feature_columns(sheet, table) if name not in not_features]
     if LABEL not in sheet and (meant := {"label", "class"}.intersection(features)):
         raise InputError(f"{sheet.path}: {min(meant)} would be read as a feature; labels go in y")
     arrays = _edge_index_columns(table, None) + _vector_columns(sheet, (*MASKS, *_EDGE_VECTORS))

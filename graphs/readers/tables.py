@@ -1,7 +1,7 @@
 """Reads graphs from a table of nodes and a table of edges, whose rows may come in any order."""
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,7 @@ class Tables:
         schema: The model's, which says what to read. Without it, all other columns are features.
         part: `(k, n)` keeps the kth of n shares of the graphs.
         labels: Whether to read `y` and the masks.
+        not_features: Columns to leave out of the features when there is no schema.
 
     Attributes:
         node_axis: The name that the model has for its nodes.
@@ -53,9 +54,11 @@ class Tables:
         schema: Schema | None = None,
         part: tuple[int, int] = (0, 1),
         labels: bool = True,
+        not_features: Collection[str] = (),
     ) -> None:
         self._layout = plan_tables(schema) if schema else None
         self._part, self._share_read = part, 0.0
+        self._not_features = {name.casefold() for name in not_features}
         paths = {NODE_TABLE: nodes, EDGE_TABLE: edges, PAIR_TABLE: pairs}
         self._tables = {
             name: self._open(name, path, labels) for name, path in paths.items() if path
@@ -95,7 +98,7 @@ class Tables:
     def _open(self, name: str, path: Path, labels: bool) -> TableRows:
         sheet = Sheet(path, KEY_COLUMNS[name])
         if self._layout is None:
-            arrays = columns_for_training(sheet, name)
+            arrays = columns_for_training(sheet, name, self._not_features)
         else:
             inputs = self._layout.tables.get(name, TableInputs())
             arrays = columns_for_model(sheet, name, inputs, masks=labels)

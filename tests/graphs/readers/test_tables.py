@@ -257,3 +257,8 @@ def test_a_large_graphs_ids_are_still_text(last, tmp_path):
     assert record.graph.edge_index.tolist() == [[1, 2] * 5000, [0, 3] * 5000]
     (record,) = Tables(*write(tmp_path, nodes, edges + "07,0\n"))
     assert record.place.endswith("e.csv:10002") and "the source, '07', is not" in record.error
+
+
+def test_a_column_can_be_kept_out_of_the_features(tmp_path):
+    (record,) = Tables(*write(tmp_path, "id,Group,a\n0,ring,5\n"), not_features=["GROUP"])
+    assert record.graph.x.tolist() == [[5]] and record.columns == {"x": ["a"]}
