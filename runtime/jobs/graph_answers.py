@@ -12,7 +12,7 @@ from ..predictor import Predictor
 from ..results import Result
 
 _MIN_CHUNK_BATCHES = 8
-_CHUNK_BATCHES_PER_LANE = 2
+_CHUNK_BATCHES_PER_THREAD = 2
 # What a graph and a failure add to a chunk apart from their rows, so that every chunk ends.
 _GRAPH_OVERHEAD_ROWS, _FAILURE_ROWS = 8, 64
 
@@ -54,7 +54,7 @@ def answer_records(
 ) -> Generator[list[GraphAnswer], None, None]:
     """Yield an answer for every record, in order and in chunks. A `ModelError` is raised.
 
-    While a background thread shares one chunk among the predictor's lanes, the caller's thread
+    While a background thread shares one chunk among the predictor's threads, the caller's thread
     writes the chunk before it and reads the next. So at most three are in memory.
     """
     background = ThreadPoolExecutor(1)
@@ -86,7 +86,7 @@ def _run_model(
 
 
 def _checked_chunks(predictor: Predictor, records: Iterable[Record]) -> Iterator[list[GraphAnswer]]:
-    batches = max(_MIN_CHUNK_BATCHES, _CHUNK_BATCHES_PER_LANE * predictor.lane_count)
+    batches = max(_MIN_CHUNK_BATCHES, _CHUNK_BATCHES_PER_THREAD * predictor.parallel_batches)
     max_rows = batches * predictor.batch_rows
     is_for_edges = predictor.decoder.level == EDGES
     chunk, rows = [], 0
