@@ -63,3 +63,8 @@ def test_local_ray_on_tables_equals_the_plain_job(isolated, trained, tmp_path):
         return sorted((row["graph"], row["id"], row["prediction"]) for row in toys.read_lines(text))
 
     assert answers(sharded) == answers(toys.cli(*job).stdout)
+
+
+def test_a_cluster_that_has_a_gpu_and_an_input_that_changes(isolated, tmp_path):
+    done = isolated(sys.executable, Path(__file__).with_name("one_gpu.py"), cwd=tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr
