@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ...model_zoo.segments import size_from
-from .torch_private import assume
+from .torch_private import assume, operator_name
 
 Size = int | None
 
@@ -177,3 +177,11 @@ TORCH: dict[str, Callable[..., Any]] = {
     "bincount": bincount,
     "repeat_interleave": repeat_interleave,
 }
+
+
+def substitute_for(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Return what to trace in place of a torch function, which is mostly the function itself."""
+    library, _, name = operator_name(function).partition("::")
+    if library == "torch_scatter":
+        return TORCH_SCATTER[name]
+    return TORCH.get(getattr(function, "__name__", ""), function)

@@ -4,27 +4,35 @@ torch may move these in any release. With all of them here, an upgrade means rea
 `tests/export/tracing/test_torch_private.py` says which one has moved.
 """
 
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
+import sympy
+import torch
+from torch import _assert_async as check_when_run
 from torch import _check as assume
 from torch._decomp import decomposition_table
+from torch._guards import detect_fake_mode
 from torch._ops import OpOverload
 from torch.export import ExportedProgram
+from torch.export._trace import _export
 from torch.fx.experimental import _config as shapes_config
+from torch.fx.experimental import symbolic_shapes
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.fx.experimental.symbolic_shapes import (
     GuardOnDataDependentSymNode,
     ShapeEnv,
     free_unbacked_symbols,
-    uninteresting_files,
 )
 from torch.onnx._internal.exporter._building import OpRecorder
 from torch.onnx._internal.exporter._core import TorchTensor, torch_dtype_to_onnx_dtype
 from torch.onnx._internal.exporter._registration import ONNXRegistry
 from torch.onnx._internal.exporter._tensors import SymbolicTensor
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
 __all__ = [
     "GuardOnDataDependentSymNode",
@@ -36,14 +44,23 @@ __all__ = [
     "TorchDispatchMode",
     "TorchTensor",
     "assume",
+    "check_when_run",
     "decomposition_table",
     "free_unbacked_symbols",
     "shapes_config",
     "torch_dtype_to_onnx_dtype",
     "tree_leaves",
     "tree_map",
-    "uninteresting_files",
 ]
+
+# The node that `check_when_run` leaves in a graph, and those by which torch checks its own beliefs.
+CHECK = torch.ops.aten._assert_async.msg
+OWN_CHECKS = (
+    torch.ops.aten._assert_scalar.default,
+    torch.ops.aten._assert_tensor_metadata.default,
+    torch.ops.aten.sym_constrain_range_for_size.default,
+)
+READ_SCALAR = (torch.ops.aten.item.default, torch.ops.aten._local_scalar_dense.default)
 
 
 def operator_name(function: Any) -> str:
@@ -56,24 +73,95 @@ def schema_of(operator: OpOverload) -> Any:
     return operator._schema
 
 
+def version_of(tensor: torch.Tensor) -> int:
+    """Return a number that grows whenever the tensor, or a view of it, is written to."""
+    return tensor._version
+
+
 def symbol_of(size: Any) -> Any:
     """Return the sympy symbol that torch gave a size, even if it has since been replaced."""
     return size.node._expr
 
 
-def shape_env_of(program: ExportedProgram) -> ShapeEnv:
-    """Return torch's record of what it knows of the sizes in `program`."""
-    name = next(iter(program.graph_signature.user_inputs))
-    first_input = next(node for node in program.graph.nodes if node.name == name)
-    return first_input.meta["val"].fake_mode.shape_env
+def expression_of(number: Any) -> Any:
+    """Return what torch now knows a symbolic number to be, as a sympy expression."""
+    return number.node.expr
 
 
-def sizes_may_be_0_or_1() -> AbstractContextManager[None]:
-    """Return a context in which torch does not take every free size to be at least 2."""
-    return shapes_config.patch(backed_size_oblivious=True)  # pyright: ignore
+def shape_env_of(traced: Any) -> ShapeEnv:
+    """Return torch's record of the sizes in a trace, from one of its tensors or numbers."""
+    if not isinstance(traced, torch.Tensor):
+        return traced.node.shape_env
+    fake_mode: Any = detect_fake_mode([traced])
+    return fake_mode.shape_env
+
+
+def known_value(shape_env: ShapeEnv, expression: Any) -> Any:
+    """Return the value of `expression` if what torch knows settles it, and None otherwise."""
+    return expression if expression.is_number else shape_env._maybe_evaluate_static(expression)
+
+
+def value_within(condition: Any, smallest: int, largest: int) -> bool | None:
+    """Return the value of `condition` if interval arithmetic settles it, and None otherwise."""
+    ranges = dict.fromkeys(condition.free_symbols, ValueRanges(smallest, largest))
+    bounds = bound_sympy(condition, ranges)
+    return bool(bounds.lower) if bounds.is_singleton() else None
+
+
+def answer_questions(shape_env: ShapeEnv, answer: Callable[[Any, Callable[[], Any]], Any]) -> None:
+    """Have `answer(symbolic, ask_torch)` called whenever a symbolic number must become a plain one.
+
+    `symbolic` is the `SymBool`, `SymInt` or `SymFloat`. `ask_torch()` gives torch's own answer,
+    which is the example's value if there is one, and which torch then holds to be always true.
+    """
+
+    def evaluate(node: Any, *args: Any, **kwargs: Any) -> Any:
+        def ask_torch() -> Any:
+            return ShapeEnv.evaluate_sym_node(shape_env, node, *args, **kwargs)
+
+        kinds = {bool: torch.SymBool, int: torch.SymInt, float: torch.SymFloat}
+        return sympy.sympify(answer(kinds[node.pytype](node), ask_torch))
+
+    shape_env.evaluate_sym_node = evaluate  # pyright: ignore
+
+
+def value_in_example(symbolic: Any) -> Any:
+    """Return a symbolic number's value in the example, or None if it comes from tensors' values."""
+    return None if free_unbacked_symbols(symbolic) else symbolic.node.hint
+
+
+@contextmanager
+def sizes_may_be_0_or_1() -> Iterator[None]:
+    """Stop torch from taking every free size to be at least 2."""
+    make_symbol = symbolic_shapes.make_symbol
+
+    # Of a positive symbol, sympy itself would answer `size == 0`, and the branch would go unseen.
+    def make_nonnegative_symbol(*args: Any, positive: bool | None = None, **kwargs: Any) -> Any:
+        return make_symbol(*args, **({"nonnegative": True} if positive else {}), **kwargs)
+
+    with (
+        shapes_config.patch(backed_size_oblivious=True),  # pyright: ignore
+        patch.object(symbolic_shapes, "make_symbol", make_nonnegative_symbol),
+    ):
+        yield
+
+
+@contextmanager
+def outside_the_trace() -> Iterator[None]:
+    """Compute on real tensors in the midst of a trace, without recording anything."""
+    with _disable_current_modes(), torch._C.DisableTorchFunction():
+        yield
+
+
+def export_below_autograd(module: torch.nn.Module, *args: Any, **options: Any) -> ExportedProgram:
+    """Like `torch.export.export`, but record the ops that autograd runs, backward ones included.
+
+    torch calls `forward` twice for this, and records the second call.
+    """
+    return _export(module, *args, pre_dispatch=False, **options)
 
 
 def record_whole_stacks() -> None:
     """Make the running trace keep every frame of a node's stack, not only those of `forward`."""
-    mode: Any = get_proxy_mode()
-    mode.tracer._record_forward_stack_traces_only = False
+    if mode := get_proxy_mode():
+        mode.tracer._record_forward_stack_traces_only = False  # pyright: ignore
