@@ -1,5 +1,6 @@
 """Decides from a condition itself for which counts it holds. Nothing is sampled."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +11,7 @@ from . import torch_private
 Condition = Any  # A sympy Boolean whose symbols are counts.
 
 MAX_COUNT = 2**31 - 1
+_MAX_CASE_SPLITS = 4
 
 
 @lru_cache(maxsize=4096)
@@ -20,6 +22,11 @@ def value_from(smallest: int, condition: Condition) -> bool | None:
     """
     if not all(symbol.is_integer for symbol in condition.free_symbols):
         return None
+    extremes = sorted(condition.atoms(torch_private.Min, torch_private.Max), key=str)
+    if 0 < len(extremes) <= _MAX_CASE_SPLITS:
+        values = {value_from(smallest, case) for case in _cases(condition, extremes[0], smallest)}
+        if values in ({True}, {False}):
+            return values.pop()
     # Intervals alone cannot tell that n * n >= n. They can once n is written as 2 + t and expanded.
     offsets = {
         symbol: smallest + sympy.Dummy(integer=True, nonnegative=True)
@@ -31,6 +38,18 @@ def value_from(smallest: int, condition: Condition) -> bool | None:
     if not expanded.free_symbols:
         return bool(expanded)
     return torch_private.value_within(expanded, 0, MAX_COUNT - smallest)
+
+
+def _cases(condition: Condition, extreme: sympy.Expr, smallest: int) -> Iterator[Condition]:
+    """Yield `condition` once for each argument that the min or max `extreme` may come to."""
+    for chosen in extreme.args:
+        case = condition.xreplace({extreme: chosen})
+        for other in set(extreme.args) - {chosen}:
+            low, high = (chosen, other) if isinstance(extreme, torch_private.Min) else (other, chosen)
+            if high.is_Symbol and not low.has(high):  # Keep the fact that high >= low.
+                case = case.xreplace({high: low + high - smallest})
+                break
+        yield case
 
 
 def usual_value(condition: Condition) -> bool | None:

@@ -5,6 +5,8 @@ special case. A branch that is none of these refuses the module.
 """
 
 from collections.abc import Callable, Hashable
+from collections import defaultdict
+from torch.fx import Node
 from dataclasses import replace
 from typing import Any
 
@@ -23,10 +25,11 @@ MAX_TRACES = 40
 
 class _TracingFailed(Exception):
     def __init__(self, error: Exception, path: Path) -> None:
-        self.error, self.branches = error, path.branches
+        self.branches = path.branches
         self.refusal = path.refusal or (
             error if isinstance(error, ExportError) else ExportError(cause_of(error))
         )
+        self.cause = None if error is self.refusal else error
         self.is_deliberate = not path.refusal and frames.came_from_a_raise_statement(error)
 
 
@@ -45,6 +48,8 @@ class Explorer:
         self._choices = Choices()
         self._checks: set[Site] = set()  # Branches that become checks at run time.
         self._harmless: set[Site] = set()  # Branches that may go either way.
+        # The harmless branches that each branch lies inside, as b inside a in `if a and b: raise`.
+        self._inside: defaultdict[Site, list[Site]] = defaultdict(list)
         self._traces = 0
 
     def explore(self) -> ExportedProgram:
@@ -80,7 +85,7 @@ class Explorer:
                     or last.site in self._choices.answers
                 ):
                     reported = failure if first_failure.is_deliberate else first_failure
-                    raise reported.refusal from reported.error
+                    raise reported.refusal from reported.cause
                 self._answer(last.site, not last.answer)
                 if failure.is_deliberate:
                     self._checks.add(last.site)
@@ -112,7 +117,7 @@ class Explorer:
             other = self._trace(replace(self._choices, flipped_once=branch.site))
         except _TracingFailed as failure:
             if not failure.is_deliberate:
-                raise _refusal(branch) from failure.error
+                raise _refusal(branch) from failure.cause
             self._checks.add(branch.site)
             return trace
 
@@ -131,6 +136,8 @@ class Explorer:
         if not self._open_sites(dropped) <= self._open_sites(kept):
             raise _refusal(branch)
         self._harmless.add(branch.site)
+        for site in {each.site for each in kept.branches} - {each.site for each in dropped.branches}:
+            self._inside[site].append(branch.site)
         if not keep_other:
             return trace
         self._answer(branch.site, not branch.answer)
@@ -166,40 +173,30 @@ class Explorer:
         """Turn each marker into a check with a message, or remove it."""
         if not trace.markers:
             return trace.program
-        graph = trace.program.graph
+        latest: dict[Site, Node] = {}  # The condition of each branch, when it was last met.
         for number, marker in trace.markers.items():
             branch = trace.branches[number]
+            latest[branch.site] = marker.all_input_nodes[0]
             if not self._is_check(branch):
+                trace.program.graph.erase_node(marker)
                 continue
-            holds = marker.args[0]
-            # In `if a and b: raise`, the check on b applies only where a holds.
-            for earlier in self._guarding(trace, number):
-                with graph.inserting_before(marker):
-                    skipped = graph.call_function(
-                        torch.ops.aten.logical_not.default, earlier.args[:1]
-                    )
-                    holds = graph.call_function(torch.ops.aten.logical_or.default, (holds, skipped))
-                skipped.meta, holds.meta = (dict(marker.all_input_nodes[0].meta) for _ in range(2))
+            holds = latest[branch.site]
+            for outer in self._inside[branch.site]:
+                holds = _implies(latest[outer], holds, marker) if outer in latest else holds
             marker.args = (holds, f"the model refuses this input, at `{branch.code}`")
-        for number, marker in trace.markers.items():
-            if not self._is_check(trace.branches[number]):
-                graph.erase_node(marker)
-        graph.eliminate_dead_code()
+        trace.program.graph.eliminate_dead_code()
         trace.program.graph_module.recompile()
         return trace.program
 
-    def _guarding(self, trace: Trace, number: int) -> list[Any]:
-        """Return the markers of the harmless branches that a check may lie inside.
 
-        Those are the ones before it in the same call of a function, or of a function that calls it.
-        """
-        site, markers = trace.branches[number].site, {}
-        for earlier, branch in enumerate(trace.branches[:number]):
-            depth = len(branch.site)
-            is_in_scope = depth <= len(site) and site[len(site) - depth + 1 :] == branch.site[1:]
-            if is_in_scope and branch.site in self._harmless:
-                markers[branch.site] = trace.markers[earlier]
-        return list(markers.values())
+def _implies(premise: Node, conclusion: Node, before: Node) -> Node:
+    """Add `not premise or conclusion` to the graph."""
+    with before.graph.inserting_before(before):
+        unmet = before.graph.call_function(torch.ops.aten.logical_not.default, (premise,))
+        either = before.graph.call_function(torch.ops.aten.logical_or.default, (unmet, conclusion))
+    for node in (unmet, either):
+        node.meta = before.meta | {"val": conclusion.meta["val"]}
+    return either
 
 
 def _refusal(branch: Branch, is_special: bool = False) -> ExportError:

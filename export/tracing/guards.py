@@ -45,9 +45,10 @@ class Guards:
 
     def __init__(self, sizes: dict[str, Any], path: Path) -> None:
         self._sizes, self._path = sizes, path
-        self._names = {
-            torch_private.symbol_of(size): _count_named(name) for name, size in sizes.items()
-        }
+        self._names = {}  # Each of torch's symbols, in terms of the named counts.
+        for name, size in sizes.items():
+            offset, symbol = torch_private.expression_of(size).as_coeff_Add()
+            self._names.setdefault(symbol, _count_named(name) - offset)
         self._is_tracing = True
 
     def take_over(self, shape_env: torch_private.ShapeEnv) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 from unittest.mock import patch
 
 import sympy
+from torch.utils._sympy.functions import Max, Min
 import torch
 from torch import _assert_async as check_when_run
 from torch import _check as assume
@@ -44,7 +45,7 @@ __all__ = [
     "TorchDispatchMode",
     "TorchTensor",
     "assume",
-    "check_when_run",
+"Max","Min",    "check_when_run",
     "decomposition_table",
     "free_unbacked_symbols",
     "shapes_config",
@@ -76,11 +77,6 @@ def schema_of(operator: OpOverload) -> Any:
 def version_of(tensor: torch.Tensor) -> int:
     """Return a number that grows whenever the tensor, or a view of it, is written to."""
     return tensor._version
-
-
-def symbol_of(size: Any) -> Any:
-    """Return the sympy symbol that torch gave a size, even if it has since been replaced."""
-    return size.node._expr
 
 
 def expression_of(number: Any) -> Any:

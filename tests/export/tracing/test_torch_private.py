@@ -20,11 +20,10 @@ def test_what_a_trace_needs():
     class Probe(nn.Module):
         def forward(self, x):
             torch_private.record_whole_stacks()
-            symbols.append(torch_private.symbol_of(x.shape[0]))
             return helper(x)
 
     with torch_private.sizes_may_be_0_or_1():
         free = ({0: torch.export.Dim.AUTO},)
         program = torch.export.export(Probe(), (torch.ones(5),), dynamic_shapes=free, strict=False)
-    assert torch_private.shape_env_of(program).var_to_range[symbols[0]].lower == 0
+    assert torch_private.shape_env_of(program).X.lower == 0
     assert any("in helper" in (node.stack_trace or "") for node in program.graph.nodes)
