@@ -11,7 +11,6 @@ from . import torch_private
 Condition = Any  # A sympy Boolean whose symbols are counts.
 
 MAX_COUNT = 2**31 - 1
-_MAX_CASE_SPLITS = 4
 
 
 @lru_cache(maxsize=4096)
@@ -22,11 +21,11 @@ def value_from(smallest: int, condition: Condition) -> bool | None:
     """
     if not all(symbol.is_integer for symbol in condition.free_symbols):
         return None
-    extremes = sorted(condition.atoms(torch_private.Min, torch_private.Max), key=str)
-    if 0 < len(extremes) <= _MAX_CASE_SPLITS:
-        values = {value_from(smallest, case) for case in _cases(condition, extremes[0], smallest)}
-        if values in ({True}, {False}):
-            return values.pop()
+    values = (_value_by_intervals(each, smallest) for each in _loosened(condition, smallest))
+    return next((value for value in values if value is not None), None)
+
+
+def _value_by_intervals(condition: Condition, smallest: int) -> bool | None:
     # Intervals alone cannot tell that n * n >= n. They can once n is written as 2 + t and expanded.
     offsets = {
         symbol: smallest + sympy.Dummy(integer=True, nonnegative=True)
@@ -40,16 +39,17 @@ def value_from(smallest: int, condition: Condition) -> bool | None:
     return torch_private.value_within(expanded, 0, MAX_COUNT - smallest)
 
 
-def _cases(condition: Condition, extreme: sympy.Expr, smallest: int) -> Iterator[Condition]:
-    """Yield `condition` once for each argument that the min or max `extreme` may come to."""
-    for chosen in extreme.args:
-        case = condition.xreplace({extreme: chosen})
-        for other in set(extreme.args) - {chosen}:
-            low, high = (chosen, other) if isinstance(extreme, torch_private.Min) else (other, chosen)
-            if high.is_Symbol and not low.has(high):  # Keep the fact that high >= low.
-                case = case.xreplace({high: low + high - smallest})
-                break
-        yield case
+def _loosened(condition: Condition, smallest: int) -> Iterator[Condition]:
+    """Yield `condition`, and then versions with `min(a, b)` written as a or b, less some slack.
+
+    Each version covers all cases of the original, so whatever settles one settles the original.
+    """
+    yield condition
+    for kind, sign in ((torch_private.Min, -1), (torch_private.Max, 1)):
+        for extreme in sorted(condition.atoms(kind), key=str):
+            slack = sympy.Dummy(integer=True) - smallest
+            for argument in extreme.args:
+                yield condition.xreplace({extreme: argument + sign * slack})
 
 
 def usual_value(condition: Condition) -> bool | None:

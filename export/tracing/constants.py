@@ -29,7 +29,7 @@ def weights_of(module: nn.Module) -> dict[str, Tensor]:
 
 
 class Constants:
-    """Remembers how each constant tensor of a trace was made. Nothing is computed until asked for."""
+    """Remembers how each constant tensor of a trace was made, to compute it only if it is read."""
 
     def __init__(self, traced_weights: dict[str, Tensor], real_weights: dict[str, Tensor]) -> None:
         self._recipes: Any = WeakIdKeyDictionary()

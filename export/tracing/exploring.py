@@ -4,14 +4,14 @@ A branch is settled if its other side raises an error, computes the same, or onl
 special case. A branch that is none of these refuses the module.
 """
 
-from collections.abc import Callable, Hashable
 from collections import defaultdict
-from torch.fx import Node
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any
 
 import torch
 from torch.export import ExportedProgram
+from torch.fx import Node
 
 from ..errors import ExportError, cause_of
 from ..inputs.axes import Dims, Tensors
@@ -34,7 +34,7 @@ class _TracingFailed(Exception):
 
 
 class Explorer:
-    """`export(path)` traces the module along one path, and `run(inputs)` calls the module itself."""
+    """`export(path)` traces the module along one path. `run(inputs)` calls the module itself."""
 
     def __init__(
         self,
@@ -136,7 +136,8 @@ class Explorer:
         if not self._open_sites(dropped) <= self._open_sites(kept):
             raise _refusal(branch)
         self._harmless.add(branch.site)
-        for site in {each.site for each in kept.branches} - {each.site for each in dropped.branches}:
+        met_either_way = {each.site for each in dropped.branches}
+        for site in {each.site for each in kept.branches} - met_either_way:
             self._inside[site].append(branch.site)
         if not keep_other:
             return trace

@@ -86,7 +86,7 @@ def agree_in_special_case(
 def small_inputs_that_differ(
     trace: Trace, count: str, size: int, run: Callable[[Tensors], Any], example: Tensors, dims: Dims
 ) -> Tensors | None:
-    """Return inputs with `size` of `count` on which the trace is not the module, if there are any."""
+    """Return inputs with `size` of `count` on which the trace and the module differ, or None."""
     for inputs in _shrunk(example, dims, count, size):
         try:
             expected = run(inputs)

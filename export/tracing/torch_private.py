@@ -10,7 +10,6 @@ from typing import Any
 from unittest.mock import patch
 
 import sympy
-from torch.utils._sympy.functions import Max, Min
 import torch
 from torch import _assert_async as check_when_run
 from torch import _check as assume
@@ -33,10 +32,13 @@ from torch.onnx._internal.exporter._registration import ONNXRegistry
 from torch.onnx._internal.exporter._tensors import SymbolicTensor
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._sympy.functions import Max, Min
 from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
 __all__ = [
     "GuardOnDataDependentSymNode",
+    "Max",
+    "Min",
     "ONNXRegistry",
     "OpOverload",
     "OpRecorder",
@@ -45,7 +47,7 @@ __all__ = [
     "TorchDispatchMode",
     "TorchTensor",
     "assume",
-"Max","Min",    "check_when_run",
+    "check_when_run",
     "decomposition_table",
     "free_unbacked_symbols",
     "shapes_config",

@@ -12,7 +12,11 @@ def test_an_operator_has_a_name_and_a_function_has_none():
 
 
 def test_what_a_trace_needs():
-    symbols = []
+    questions = []
+
+    def answer(symbolic, ask_torch):
+        questions.append(torch_private.value_in_example(symbolic))
+        return ask_torch()
 
     def helper(x):
         return x.sin()
@@ -20,10 +24,22 @@ def test_what_a_trace_needs():
     class Probe(nn.Module):
         def forward(self, x):
             torch_private.record_whole_stacks()
+            torch_private.answer_questions(torch_private.shape_env_of(x), answer)
+            assert not torch_private.expression_of(x.shape[0]).is_positive
+            assert x.shape[0] != 0
+            assert questions[-1] is True
+            with torch_private.outside_the_trace():
+                assert torch.ones(2).sum().item() == 2
             return helper(x)
 
     with torch_private.sizes_may_be_0_or_1():
         free = ({0: torch.export.Dim.AUTO},)
         program = torch.export.export(Probe(), (torch.ones(5),), dynamic_shapes=free, strict=False)
-    assert torch_private.shape_env_of(program).X.lower == 0
     assert any("in helper" in (node.stack_trace or "") for node in program.graph.nodes)
+
+
+def test_a_write_to_a_view_changes_the_version_of_its_base():
+    base = torch.zeros(3)
+    before = torch_private.version_of(base)
+    base[:1].add_(1)
+    assert torch_private.version_of(base) > before
