@@ -14,7 +14,7 @@ from torch.export import ExportedProgram
 from torch.fx import Node
 
 from ..errors import ExportError, cause_of
-from ..inputs.axes import Dims, Tensors
+from ..inputs.signature import Dims, Tensors
 from . import conditions, frames, shortcuts
 from .branches import Branch, Choices, Kind, Path
 from .frames import Site

@@ -15,7 +15,7 @@ import torch
 from torch import Tensor
 from torch.fx import Node
 
-from ..inputs.axes import Dims, Tensors
+from ..inputs.signature import Dims, Tensors
 from . import conditions, torch_private
 from .branches import Kind
 from .traces import FAILED, Change, Trace, ancestors, are_close

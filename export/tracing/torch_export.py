@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.export import ExportedProgram
 
-from ..inputs.axes import Dims, Tensors
+from ..inputs.signature import Dims, Tensors
 from . import torch_private
 from .branches import Path
 from .constants import Constants, weights_of
