@@ -73,6 +73,8 @@ class Ticket:
     def hold_bytes(self, count: int) -> None:
         """Record how many bytes an admitted request now keeps in memory."""
         if self._is_admitted:
+            # One huge answer must not shut all other requests out while it is being sent.
+            count = min(count, self._admission.max_body_bytes)
             self._admission.held_bytes += count - self._bytes
             self._bytes = count
 

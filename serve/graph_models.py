@@ -35,8 +35,6 @@ class GraphModel:
         self.name = name
         self.predictor = predictor
         self._limits = limits
-        # The size of the body bounds the rows that it lists, but not those that it only counts.
-        self._max_request_rows = max(limits.body_mb * 2**20, limits.nodes + 2 * limits.edges)
         self._batcher = Batcher(name, self._run, predictor.batch_rows)
         self._takes_graphs_key = any(
             spec.key_path(key)[0] == "graphs" for key, spec in predictor.schema.inputs.items()
@@ -80,10 +78,10 @@ class GraphModel:
         good = [graph.arrays for graph in graphs if not isinstance(graph.arrays, InputError)]
         queued = [_QueuedGraph(arrays, with_embeddings) for arrays in good]
         rows = sum(map(self.predictor.schema.rows, good))
-        if rows > self._max_request_rows:
+        if rows > self._limits.request_rows:
             raise TooLargeError(
                 f"the request's graphs have {rows:,} nodes and edges together, "
-                f"past the limit of {self._max_request_rows:,}"
+                f"past the limit of {self._limits.request_rows:,}"
             )
         results = iter(await self._batcher.submit(queued, rows) if queued else ())
 

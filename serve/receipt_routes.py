@@ -67,7 +67,7 @@ class ReceiptRoutes:
         """Return the document or the file that the body holds, and a name for it."""
         if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
             data, name = await _uploaded_file(request, body)
-            if len(data) > PIECE_BYTES and _OPENS_AS_JSON.match(data):
+            if len(data) > PIECE_BYTES and _OPENS_AS_JSON.match(data) and not scan_kind(data):
                 return await asyncio.to_thread(self._parse_large_file, data, name), name
             return data, name
         if scan_kind(body):
@@ -83,6 +83,9 @@ class ReceiptRoutes:
             document = self._parse(data)
         except InputError as error:
             raise type(error)(f"{name}: {error}") from None
+        except Refusal as refusal:  # The body is sound, and it is the file in it that is bad.
+            message = f"{name}: {str(refusal).removeprefix('the body: ')}"
+            raise Refusal(422 if refusal.status == 400 else refusal.status, message) from None
         return replace(document, id=name) if document.id is None else document
 
     async def _submit(self, wanted: ReceiptRequest) -> dict[str, Any]:
@@ -141,6 +144,7 @@ async def _uploaded_file(request: Request, body: bytes) -> tuple[bytes, str]:
         file = form.get("file")
         if not isinstance(file, UploadFile):
             raise InputError("the upload has no file named file; with curl, use -F file=@PATH")
-        return await file.read(), file.filename or "file"
+        name = (file.filename or "file").encode(errors="replace").decode()  # JSON needs UTF-8.
+        return await file.read(), name
     finally:
         await form.close()

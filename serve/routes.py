@@ -4,6 +4,7 @@ import asyncio
 import hmac
 import re
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -26,6 +27,8 @@ from .responses import Response, json_response
 from .settings import Limits
 
 _CLIENT_GONE = 499  # nginx's status for it. Only /metrics ever shows it.
+# The default threads may all be busy with large bodies, just when the metrics matter most.
+_METRICS_THREAD = ThreadPoolExecutor(1, "metrics")
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,4 +131,5 @@ def _constant_json(value: Any) -> Handler:
 
 
 async def _metrics(request: Request, body: bytes) -> Response:
-    return Response([await asyncio.to_thread(metrics.render)], CONTENT_TYPE_LATEST)
+    text = await asyncio.get_running_loop().run_in_executor(_METRICS_THREAD, metrics.render)
+    return Response([text], CONTENT_TYPE_LATEST)

@@ -44,6 +44,15 @@ class Limits:
     depth: int = 32
     queue: int = 256
 
+    @property
+    def request_rows(self) -> int:
+        """The nodes and edges of all the graphs of one request.
+
+        A graph may state a count, such as `num_nodes`, without listing that many rows. So they are
+        limited to what the largest JSON body could list, or else to what one graph may have.
+        """
+        return max(self.body_mb * 2**20 // len("0,"), self.nodes + 2 * self.edges)
+
 
 @dataclass(frozen=True)
 class Settings:

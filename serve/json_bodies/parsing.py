@@ -123,19 +123,22 @@ class _LargeText:
         return self._ends.count(container.depth, container.first, container.last + 1)
 
     def pieces(self, container: _Container, are_kept: bool) -> Iterator[Piece]:
-        """Parse a container's items. Those that the caller keeps count as `MAX_CONTAINERS` says."""
+        """Parse a container's items. If the caller keeps them, `MAX_CONTAINERS` applies."""
         if self._is_empty(container):
             return
         first, last, depth = container
         opening, closing = self._text[first : first + 1], self._text[last : last + 1]
         start = first + 1
         while start <= last:
+            kept_before = self._kept_containers
             end = self._ends.rfind(depth, start, min(start + PIECE_BYTES, last + 1))
             if end >= 0:
                 yield self._small_items(opening + self._text[start:end] + closing, start, are_kept)
             else:
                 end = self._ends.find(depth, start)
                 yield self._large_item(start, end, depth, has_key=opening == b"{")
+            if not are_kept:  # The caller is done with the piece, and with all that was in it.
+                self._kept_containers = kept_before
             start = end + 1
 
     def _small_items(self, text: bytes, start: int, are_kept: bool) -> Piece:
@@ -189,4 +192,4 @@ class _LargeText:
         try:
             return parse_json(text)
         except InputError as error:
-            raise Refusal(400, f"the body, counting from byte {start:,}: {error}") from None
+            raise Refusal(400, f"the body: counting from byte {start:,}, {error}") from None

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from ...base.errors import InputError
 from ...graphs import Schema, TensorSpec
-from ...graphs.schema import Arrays, as_numbers, cast
+from ...graphs.checking import SizeLimits
+from ...graphs.schema import Arrays, Role
+from ...graphs.values import as_numbers, cast
 from ...runtime import Predictor
 from ..graph_models import check_graph_count
-from ..json_bodies import LargeArray, parse_body, to_numpy
+from ..json_bodies import PIECE_BYTES, LargeArray, parse_body, to_numpy
 from ..refusals import Refusal
 from ..settings import Limits
 from .description import DTYPES, output_specs
@@ -58,6 +60,8 @@ def decode(
     outputs = _wanted_outputs(header, predictor)
     with_embeddings = "embeddings" in outputs and predictor.decoder.kind is not None
     tensors = _named_tensors(header, "inputs")
+    if len(body) > PIECE_BYTES:
+        _check_declared_sizes(tensors, predictor.schema, limits)
     arrays = _read_inputs(tensors, memoryview(body)[json_bytes:], predictor.schema)
 
     inputs = {name: array for name, array in arrays.items() if name in predictor.schema.inputs}
@@ -67,7 +71,7 @@ def decode(
     if not predictor.model.metadata.mergeable or predictor.schema.merge_obstacle():
         raise InputError("send one graph in each request: this model's graphs cannot be merged")
     check_graph_count(count, limits)
-    batch = MergedBatch(inputs, predictor.schema, count, max_rows=max(limits.nodes, limits.edges))
+    batch = MergedBatch(inputs, predictor.schema, count, limits.request_rows)
     return Inference(header.get("id"), batch.graphs(), batch, outputs, with_embeddings)
 
 
@@ -94,6 +98,24 @@ def _wanted_outputs(header: dict[str, Any], predictor: Predictor) -> dict[str, b
             raise InputError(f"the model has no output {name!r:.40}, only {', '.join(known)}")
         outputs[name] = bool(_parameters(tensor).get("binary_data", all_binary))
     return outputs
+
+
+def _check_declared_sizes(tensors: list[dict[str, Any]], schema: Schema, limits: Limits) -> None:
+    """Refuse an oversize request from its tensors' shapes, before their data is read."""
+    sizes: dict[str, int] = {}
+    may_be_merged = False
+    for tensor in tensors:
+        if spec := schema.inputs.get(tensor["name"]):
+            may_be_merged |= spec.is_structure
+            _, shape = _dtype_and_shape(tensor)
+            for dimension, axis in spec.counted_axes.items():
+                if len(shape) == len(spec.shape):
+                    sizes.setdefault(axis, shape[dimension] - (spec.role is Role.OFFSETS))
+    if may_be_merged:
+        max_nodes = min(limits.nodes * limits.graphs, limits.request_rows)
+        SizeLimits(None, max_nodes, limits.request_rows).check(schema.axes, sizes)
+    else:
+        SizeLimits(schema.most_nodes, limits.nodes, limits.edges).check(schema.axes, sizes)
 
 
 def _read_inputs(tensors: list[dict[str, Any]], binary: memoryview, schema: Schema) -> Arrays:
@@ -160,7 +182,7 @@ def _dtype_and_shape(tensor: dict[str, Any]) -> tuple[str, list[int]]:
     )
     if not is_shape:
         raise InputError(f"{name}: shape must be a list of up to {_MAX_AXES} sizes")
-    return DTYPES[datatype], shape
+    return DTYPES[datatype], list(shape)
 
 
 def _json_values(name: str, data: Any, dtype: str, spec: TensorSpec | None) -> NDArray:

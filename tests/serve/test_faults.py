@@ -185,3 +185,12 @@ def test_an_oversize_graph_is_refused_unparsed(server):
     listed = server.http.post(PREDICT, content=f'{{"graphs": [{oversize}, {json.dumps(GRAPH)}]}}')
     first, second = listed.json()["results"]
     assert first == {"id": 7, "error": refusal} and "scores" in second
+    tensor = '{"name": "x", "datatype": "FP32", "shape": [1000001, 2], "data": [%s?]}'
+    declared = f'{{"inputs": [{tensor % ("?," * 10**6)}]}}'
+    assert server.http.post("/v2/models/m/infer", content=declared).json() == {"error": refusal}
+
+
+def test_a_large_upload_of_broken_json_is_a_bad_document(server):
+    answer = server.http.post("/v1/receipts", files={"file": ("r.json", b"[" + b"{}, " * 2**18)})
+    assert answer.status_code == 422
+    assert answer.json()["error"].startswith("r.json: not valid JSON at byte 1,048,577")

@@ -120,6 +120,8 @@ def test_limits_on_depth_and_on_lists_that_are_kept(monkeypatch):
         parse_body(b"[" * 9 + b"]" * 9, 8)
     monkeypatch.setattr(parsing, "MAX_CONTAINERS", 20)
     assert to_numpy("x", parse_body(json.dumps([[1]] * 30).encode(), 8)).shape == (30, 1)
+    graphs = parse_body(json.dumps([{"x": [1], "y": [2], "z": [3]}] * 30).encode(), 8)
+    assert sum(len(graph) for graph in graphs) == 90
     with pytest.raises(Refusal, match="limit of 20 lists and objects"):
         fully_parsed(parse_body(json.dumps([{}] * 30).encode(), 8))
 
