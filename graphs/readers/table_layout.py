@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 
 from ...base.errors import InputError
-from ..schema import GRAPHS, NODES, PAIRS, Role, Schema, TensorSpec
+from ..schema import EDGES, GRAPHS, NODES, PAIRS, Role, Schema, TensorSpec
 from .endpoints import Endpoint, find_endpoints
 
 NODE_TABLE, EDGE_TABLE, PAIR_TABLE = "nodes", "edges", "pairs"
@@ -43,7 +43,7 @@ def plan_tables(schema: Schema) -> TableLayout:
     node_axis = _find_node_axis(inputs)
     layout = TableLayout(node_axis, {NODE_TABLE: TableInputs()}, {})
     table_of_axis = {node_axis: NODE_TABLE, None: NODE_TABLE}
-    for axis, table in _find_edge_tables(inputs, node_axis).items():
+    for axis, table in _find_edge_tables(schema, node_axis).items():
         table_of_axis[axis] = table
         layout.tables[table] = TableInputs(find_endpoints(schema, axis))
     for name, spec in inputs.items():
@@ -72,15 +72,27 @@ def _find_node_axis(inputs: dict[str, TensorSpec]) -> str:
     return distinct[0]
 
 
-def _find_edge_tables(inputs: dict[str, TensorSpec], node_axis: str) -> dict[str, str]:
+def _find_edge_tables(schema: Schema, node_axis: str) -> dict[str, str]:
     """Return the table for each axis other than the nodes."""
+    inputs = schema.required_inputs()
     row_axes = dict.fromkeys(_row_axis(name, spec) for name, spec in inputs.items())
-    axes = [axis for axis in row_axes if axis not in (None, node_axis)]
-    edge_axes = [str(axis) for axis in axes if axis != PAIRS]
+    axes = [axis for axis in row_axes if axis is not None and axis != node_axis]
+    pair_axis = _find_pair_axis(schema, axes)
+    edge_axes = [axis for axis in axes if axis != pair_axis]
     if len(edge_axes) > 1:
         _refuse(f"it takes {' and '.join(edge_axes)}, but tables hold one type of edge")
-    tables = dict.fromkeys(edge_axes, EDGE_TABLE)
-    return tables | ({PAIRS: PAIR_TABLE} if PAIRS in axes else {})
+    return {axis: PAIR_TABLE if axis == pair_axis else EDGE_TABLE for axis in axes}
+
+
+def _find_pair_axis(schema: Schema, axes: list[str]) -> str | None:
+    """Return the axis of the pairs that a link model scores, under whatever name it has."""
+    if PAIRS in axes:
+        return PAIRS
+    output_axes = {spec.shape[0] for spec in schema.outputs.values() if spec.shape}
+    scored = [axis for axis in axes if axis != EDGES and axis in output_axes]
+    if len(axes) == 2 and len(scored) == 1 and find_endpoints(schema, scored[0]):
+        return scored[0]
+    return None
 
 
 def _row_axis(name: str, spec: TensorSpec) -> str | None:

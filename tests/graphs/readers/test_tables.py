@@ -262,3 +262,13 @@ def test_a_large_graphs_ids_are_still_text(last, tmp_path):
 def test_a_column_can_be_kept_out_of_the_features(tmp_path):
     (record,) = Tables(*write(tmp_path, "id,Group,a\n0,ring,5\n"), not_features=["GROUP"])
     assert record.graph.x.tolist() == [[5]] and record.columns == {"x": ["a"]}
+
+
+def test_the_index_that_a_model_scores_is_the_pair_table(tmp_path):
+    inputs = {"queries": index(2, "queries"), "h": floats("atoms", 1), "ends": index(2, "bonds")}
+    schema = Schema(inputs, {"score": floats("queries")})
+    paths = write(tmp_path, "id,size\na,1\nb,2\n", "source,target\na,b\n")
+    (tmp_path / "p.csv").write_text("source,target\nb,b\n")
+    (record,) = Tables(*paths, tmp_path / "p.csv", schema)
+    arrays = schema.check(record.graph)
+    assert (arrays["ends"].tolist(), arrays["queries"].tolist()) == ([[0], [1]], [[1], [1]])
