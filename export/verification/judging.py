@@ -18,7 +18,7 @@ from .comparing import TOLERANCE, as_columns, differences, magnitudes, spreads
 from .rounding import RoundingNoise
 
 _LAST_BITS_FREE = 8  # Units of a column's last place in which any two implementations may differ.
-_NOISE_IN_EACH_RERUN = (1, 1, 1, 2, 2, 2, 4, 4)  # In units of rounding error.
+_NOISE_IN_EACH_RERUN = (1, 1, 2, 2, *[4] * 8)  # In units of rounding error.
 _TIMES_NOISE = 4  # How much further than the module's reruns a file may be.
 _UNSETTLED = 1e-2  # Of a column's scale. Where rounding moves it more, a trial shows little.
 

@@ -100,20 +100,20 @@ class _Analysis:
         worst = max(states, key=lambda state: (state.kind, state.node is not None), default=_OWN)
         if name in ("sym_size", "sym_numel"):
             return _State(Kind.COUNT) if self._spans_graphs(node.meta["val"]) else _OWN
-        if any(operand in self._largest_counts for operand in operands):
-            self._note_padding(node)
+        if not self._largest_counts.isdisjoint(operands) and self._is_padding(node):
+            return _State(Kind.COUNT, worst.node, worst.deed)
         if worst.kind is Kind.MIXED:
             return worst
         if node.target is operator.getitem:
             return self._after_crossing(node, worst) if worst.deed else self._typed(node, worst)
         if name == "arange":
-            return _State(Kind.POSITION) if self._spanning_dims(node) else worst
+            return _State(Kind.POSITION) if self._spanning_dims(node) else _OWN
         if not isinstance(node.target, OpOverload):  # Python's arithmetic on sizes.
             return worst
         if node.target.namespace != "aten":  # Ours, and those of PyG's libraries, go by an index.
             return _State(Kind.POSITION) if _is_integer(node) else _OWN
         if self._crosses_graphs(name, node, operands):
-            if name in _MAXIMA and worst.kind is Kind.OWN and _is_integer(node):
+            if name in _MAXIMA and worst.kind is Kind.OWN:
                 self._largest_counts.add(node)
             deed = "works across the rows of all graphs, and not graph by graph"
             return self._after_crossing(node, _State(worst.kind, node, deed))
@@ -184,12 +184,15 @@ class _Analysis:
         along = {dim % max(first.dim(), 1) for dim in dims if isinstance(dim, int)}
         return bool(along & self._spanning_dims(operands[0]))
 
-    def _note_padding(self, node: Node) -> None:
+    def _is_padding(self, node: Node) -> bool:
+        """Follow the size of the largest graph until it is taken out of its tensor, and note it."""
         value = node.meta.get("val")
         if isinstance(value, torch.SymInt):
             self._paddings |= value.node.expr.free_symbols
-        elif isinstance(value, Tensor) and value.dim() == 0:
+            return True
+        if isinstance(value, torch.SymFloat) or (isinstance(value, Tensor) and value.dim() == 0):
             self._largest_counts.add(node)
+        return False
 
     def _spanning_dims(self, node: Node) -> set[int]:
         tensors = [leaf for leaf in tree_leaves(node.meta.get("val")) if isinstance(leaf, Tensor)]
