@@ -146,6 +146,8 @@ class _Analysis:
             return _OWN  # Both are shifted alike.
         if kinds == [Kind.POSITION, Kind.COUNT] and name in ("lt", "ge") and states[1].node is None:
             return _OWN  # A check against the end of the axis.
+        if kinds == [Kind.OWN, Kind.COUNT] and name in ("lt", "ge") and self._pads(node.args[1]):
+            return _OWN  # The same check, against the end of a padded graph.
         tests_for_filler = name in _COMPARISONS and (name, node.args[1]) in _TESTS_FOR_FILLER
         if tests_for_filler and kinds == [Kind.POSITION] and worst.node is None:
             return _OWN
@@ -193,6 +195,10 @@ class _Analysis:
         if isinstance(value, torch.SymFloat) or (isinstance(value, Tensor) and value.dim() == 0):
             self._largest_counts.add(node)
         return False
+
+    def _pads(self, node: Any) -> bool:
+        value = node.meta.get("val")
+        return isinstance(value, torch.SymInt) and not self._spans_graphs(value)
 
     def _spanning_dims(self, node: Node) -> set[int]:
         tensors = [leaf for leaf in tree_leaves(node.meta.get("val")) if isinstance(leaf, Tensor)]

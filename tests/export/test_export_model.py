@@ -21,6 +21,8 @@ from gnnserve.model_zoo import AGN, segment_sum
 from gnnserve.runtime import Predictor, native, open_session
 from portability import run_plain
 
+pytestmark = pytest.mark.slow
+
 BATCH = make_batch(3, 7, 20, 4)
 
 
@@ -267,11 +269,8 @@ def test_segment_max_at_opset_17_falls_back_to_the_kernel(tmp_path):
     assert "needs the kernel library for: SegmentMax" in str(report)
     assert not onnx.load(path).functions
     assert "no standard-op body" in toys.cli("inspect", path).stdout
-    with (
-        native.forcing_kernels("off"),
-        pytest.raises(ValueError, match=r"SegmentMax .* needs the kernel"),
-    ):
-        Predictor(path, "cpu")
+    with pytest.raises(ValueError, match=r"SegmentMax .* needs the kernel"):
+        open_session(path, "cpu", kernels="off")
     (out,) = run_plain(
         path, {k: t.numpy() for k, t in module.pick(BATCH).items()}, native.library_path()
     )
