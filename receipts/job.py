@@ -13,7 +13,7 @@ from ..base.errors import InputError
 from ..base.paths import STDIN, display_name, expand, warn_of_skipped
 from ..runtime.jobs.formats import JsonLines, OutputFormat, suffix_of
 from ..runtime.jobs.input_watch import InputWatch
-from ..runtime.jobs.journal import Journal
+from ..runtime.jobs.journal import Checkpoint, Journal
 from ..runtime.jobs.predicting import PathLike, as_list
 from ..runtime.jobs.running import write_to_file, write_to_stdout
 from ..runtime.jobs.status import JobStatus, OnProgress
@@ -66,6 +66,7 @@ def extract_files(
 class ReceiptAnswer:
     """A receipt, which has only its id if there is an error."""
 
+    place: str
     receipt: Receipt
     error: str | None = None
 
@@ -90,10 +91,10 @@ class ReceiptJob:
         """Return the share of the files that has been read."""
         return self._read_count / len(self._paths)
 
-    def answers(self, skip: int) -> Generator[list[ReceiptAnswer], None, None]:
-        """Yield the answer for each file but the first `skip`. A `ModelError` is raised."""
-        self._read_count = skip
-        for path in self._paths[skip:]:
+    def answers(self, start: Checkpoint) -> Generator[list[ReceiptAnswer], None, None]:
+        """Yield the answer for each file that follows `start`. A `ModelError` is raised."""
+        self._read_count = start.done
+        for path in self._paths[start.done :]:
             self._read_count += 1
             yield [self._answer(path)]
 
@@ -113,9 +114,9 @@ class ReceiptJob:
             receipt = self._extractor.extract(document)
         except InputError as error:
             cause = str(error) if str(error).startswith(f"{name}:") else f"{name}: {error}"
-            return ReceiptAnswer(Receipt(name, {}), cause)
+            return ReceiptAnswer(name, Receipt(name, {}), cause)
         self._save_drawing(path, data, document, receipt)
-        return ReceiptAnswer(receipt)
+        return ReceiptAnswer(name, receipt)
 
     def _save_drawing(self, path: Path, data: bytes, document: Document, receipt: Receipt) -> None:
         """Save one drawing, or warn that it cannot be. Only a fault of the disk stops the job."""

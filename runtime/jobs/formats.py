@@ -14,6 +14,11 @@ class Answer(Protocol):
     """The result for one input, or its error."""
 
     @property
+    def place(self) -> str:
+        """Where the input stands, such as "graphs.jsonl:7"."""
+        ...
+
+    @property
     def error(self) -> str | None: ...
 
     def to_json(self) -> dict[str, Any]: ...

@@ -27,9 +27,14 @@ class GraphAnswer:
     result: Result | None = None
     error: str | None = None
 
+    @property
+    def place(self) -> str:
+        """Where the record stands in the input."""
+        return self.record.place
+
     def fail(self, cause: object) -> None:
         """Set the error, with the record's place in front."""
-        self.error = f"{self.record.place}: {cause}"
+        self.error = f"{self.place}: {cause}"
 
     def node_ids(self) -> list[Any] | None:
         """Return the user's names for the nodes, if the input had any."""

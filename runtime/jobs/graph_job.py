@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ...base.errors import InputError
+from ...base.paths import UNFINISHED
 from ...graphs.readers import GraphFiles, Piece
 from ...graphs.schema import Schema
 from ..predictor import Predictor
 from .formats import JsonLines, OutputFormat
 from .graph_answers import GraphAnswer, answer_records
+from .journal import Checkpoint
 
 if TYPE_CHECKING:
     from ...graphs.readers.tables import Tables
@@ -67,9 +69,17 @@ class GraphRun:
         self._records = self._tables or GraphFiles(job.files, predictor.schema)
         self.output = self._choose_output()
 
-    def answers(self, skip: int) -> Generator[list[GraphAnswer], None, None]:
-        """Yield the answers to all graphs but the first `skip`."""
-        records = islice(self._records, skip, None)
+    def answers(self, start: Checkpoint) -> Generator[list[GraphAnswer], None, None]:
+        """Yield the answers to the graphs that follow `start`."""
+        records = iter(self._records)
+        if start.done:
+            last = next(islice(records, start.done - 1, None), None)
+            # A file that could not be read gave one error. If it can be now, all counts shift.
+            if last is None or start.last_place not in (None, last.place):
+                raise InputError(
+                    "cannot resume, as an input no longer reads as it did: "
+                    f"to start again, delete the output's {UNFINISHED} folder"
+                )
         return answer_records(self._predictor, records, self._job.embeddings)
 
     def share_read(self) -> float | None:

@@ -25,6 +25,7 @@ class Checkpoint:
     done: int = 0  # Inputs that were answered, the failed ones included.
     failed: int = 0
     size: int = 0  # Bytes of results.
+    last_place: str | None = None  # Where the last of those inputs stands.
 
 
 class Journal:
@@ -120,10 +121,10 @@ class Journal:
             raise damaged from None
         if is_newer:
             raise InputError(f"{self.folder} was written by a newer gnnserve")
-        counts = [state.get(key) for key in asdict(Checkpoint())]
+        counts = [state.get(key) for key in ("done", "failed", "size")]
         if not all(isinstance(count, int) and count >= 0 for count in counts):
             raise damaged
         for subject, value in self._identity.items():
             if state.get(subject) != value:
                 raise InputError(f"cannot resume, as the {subject} has changed: {advice}")
-        return Checkpoint(*counts)
+        return Checkpoint(state["done"], state["failed"], state["size"], state.get("last_place"))

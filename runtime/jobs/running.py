@@ -20,8 +20,8 @@ _SAVE_SECONDS = 1.0
 class AnswerSource(Protocol):
     """The work of a job."""
 
-    def answers(self, skip: int) -> Generator[Sequence[Answer], None, None]:
-        """Yield the answers to all inputs but the first `skip`, in order and in chunks."""
+    def answers(self, start: Checkpoint) -> Generator[Sequence[Answer], None, None]:
+        """Yield the answers to the inputs that follow `start`, in order and in chunks."""
         ...
 
     def share_read(self) -> float | None:
@@ -34,7 +34,7 @@ def write_to_stdout(
 ) -> JobStatus:
     """Write each chunk of answers as soon as it is there, and return the final counts."""
     position = Checkpoint()
-    for chunk in source.answers(0):
+    for chunk in source.answers(position):
         try:
             sys.stdout.buffer.write(output.encode(chunk))
             sys.stdout.buffer.flush()
@@ -103,7 +103,7 @@ def _append_answers(
     _report(position, [], source, on_progress)
     saved_at = time.monotonic()
     try:
-        with closing(source.answers(position.done)) as chunks:
+        with closing(source.answers(position)) as chunks:
             for chunk in chunks:
                 file.write(output.encode(chunk))
                 position = _advance(position, chunk, file.tell())
@@ -126,7 +126,7 @@ def _append_answers(
 
 def _advance(position: Checkpoint, chunk: Sequence[Answer], size: int) -> Checkpoint:
     failed = sum(answer.error is not None for answer in chunk)
-    return Checkpoint(position.done + len(chunk), position.failed + failed, size)
+    return Checkpoint(position.done + len(chunk), position.failed + failed, size, chunk[-1].place)
 
 
 def _report(

@@ -18,6 +18,7 @@ from ...base.errors import InputError, ModelError
 from ..predictor import Predictor
 from ..session import Device
 from .graph_job import GraphJob, GraphRun
+from .journal import Checkpoint
 
 SHARDS = "shards"  # The folder, inside the journal's, that becomes the output.
 COUNTS_PREFIX = "counts-"  # A file with this name and a piece's number says that the piece is done.
@@ -66,7 +67,7 @@ class ShardWriter:
         draft = self._folder / f"draft-{uuid.uuid4().hex}"
         with draft.open("wb") as file:
             file.write(run.output.header())
-            for answers in run.answers(0):
+            for answers in run.answers(Checkpoint()):
                 file.write(run.output.encode(answers))
                 new_errors = [answer.error for answer in answers if answer.error is not None]
                 done += len(answers)

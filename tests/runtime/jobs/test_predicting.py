@@ -6,6 +6,7 @@ import pytest
 
 import toys
 from gnnserve.graphs import InputError
+from gnnserve.graphs.readers import json_graphs
 from gnnserve.runtime import ModelError, Predictor
 from gnnserve.runtime.jobs import predict_files
 from gnnserve.runtime.model import Model
@@ -97,3 +98,18 @@ def test_csv_holds_its_rows_and_nothing_else(bad_lines, source):
         for line in range(2)
         for node in ([""] if line in bad_lines else ["0", "1"])
     ]
+
+
+def test_a_file_that_became_readable_shifts_no_answer(source, monkeypatch):
+    large = source.with_name("large.json")
+    large.write_text(f"[{','.join(source.read_text().splitlines()[:5])}]")
+
+    def interrupt(status):
+        if status.done:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(json_graphs, "MAX_BYTES", large.stat().st_size - 1)
+        predict_files(MODEL, [large, source], "o.jsonl", on_progress=interrupt)
+    with pytest.raises(InputError, match="no longer reads as it did"):
+        predict_files(MODEL, [large, source], "o.jsonl", resume=True)
