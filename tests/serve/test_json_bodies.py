@@ -39,6 +39,7 @@ def tiny_pieces():
         yield
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(VALUES, st.sampled_from([None, 0, 7]), st.sampled_from(["utf-8", "utf-8-sig"]))
 def test_any_value_is_read_whole(value, indent, encoding):
