@@ -107,10 +107,12 @@ def random_walk_encoding(edge_index: Tensor, batch: Tensor, num_graphs: int, ste
     are in any batch.
     """
     graph_sizes = segment_sum(torch.ones_like(batch, dtype=torch.float), batch, num_graphs)
-    max_size = graph_sizes.max().long()
-    # No two nodes of one graph get the same column.
-    own_column = (torch.arange(batch.shape[0], device=batch.device) % max_size).unsqueeze(1)
-    width = size_from(max_size)
+    sizes = graph_sizes.long()
+    starts = sizes.cumsum(0) - sizes
+    # A node's column is its position in its own graph.
+    positions = torch.arange(batch.shape[0], device=batch.device) - starts.index_select(0, batch)
+    own_column = positions.unsqueeze(1)
+    width = size_from(sizes.max())
     torch._check(width >= 1)
     probabilities = (own_column == torch.arange(width, device=batch.device)).float()
     returns = []
