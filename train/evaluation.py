@@ -1,5 +1,6 @@
 """`evaluate`: scores a run or an exported file on one split of a data set."""
 
+import os
 from pathlib import Path
 
 from ..base.errors import InputError
@@ -8,14 +9,14 @@ from ..runtime.session import Device
 from .choose_task import choose_task
 from .graph_tasks.datasets import SPLITS
 from .run_folder import Run
-from .task import Evaluation
+from .task import DataSource, Evaluation, as_data_source
 from .torch_setup import set_up_torch
 from .training import load_model
 
 
 def evaluate(
-    model: Path,
-    data: Path | None,
+    model: str | os.PathLike[str],
+    data: DataSource = None,
     split: str = "test",
     device: Device = "auto",
     threads: int | None = None,
@@ -23,7 +24,9 @@ def evaluate(
     """Score a model on one split of `data`.
 
     `model` is a run folder, which is run by torch, or an exported file, which is run as served.
+    `data` is as for `train`.
     """
+    model, data = Path(model), as_data_source(data)
     if split not in SPLITS:
         raise InputError(f"the split must be one of {', '.join(SPLITS)}, but is {split!r}")
     if model.is_dir():

@@ -2,11 +2,13 @@
 
 import difflib
 import json
+import os
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from pydantic_core import ErrorDetails
 
@@ -20,6 +22,8 @@ from .graph_tasks.datasets import Source
 SHIPPED = Path(__file__).parent / "recipes"
 FORMAT_VERSION = 1
 _SECTIONS = ("data", "model", "training")
+
+RecipeSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
 class _Section(BaseModel):
@@ -126,17 +130,26 @@ class Recipe(_Section):
     training: Training = Training()
 
 
-def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
-    """Read a shipped recipe, a TOML file or a `run.json`, with overrides like `model.width=32`."""
-    shipped = {path.stem: path for path in SHIPPED.glob("*.toml")}
-    path = shipped.get(name.lower(), Path(name))
-    if not path.is_file():
-        names = ", ".join(sorted(shipped))
-        raise InputError(f"{name}: no such file, nor a shipped recipe ({names})")
-    table = _read_table(path)
-    for override in overrides:
-        _apply_override(table, override)
-    return check_recipe(table, f"{name} with --set" if overrides else name)
+def load_recipe(name: RecipeSource, overrides: Sequence[str] | Mapping[str, Any] = ()) -> Recipe:
+    """Read and check a recipe.
+
+    Args:
+        name: A shipped recipe's name, the path of a TOML file or a `run.json`, or a dict that is
+            laid out as the TOML would be.
+        overrides: Keys to change, as `["model.width=32"]` or as `{"model.width": 32}`.
+    """
+    if isinstance(name, Mapping):
+        source, table = "the recipe", _copy_as_toml(name)
+    else:
+        source = os.fspath(name)
+        table = _read_table(_find_recipe(source))
+    if isinstance(overrides, Mapping):
+        changes = _copy_as_toml(overrides).items()
+    else:
+        changes = map(_parse_override, [overrides] if isinstance(overrides, str) else overrides)
+    for key, value in changes:
+        _set_key(table, key, value)
+    return check_recipe(table, f"{source} with --set" if overrides else source)
 
 
 def check_recipe(table: Any, source: str) -> Recipe:
@@ -163,6 +176,15 @@ def changed_keys(recipe: Recipe) -> list[str]:
     ]
 
 
+def _find_recipe(name: str) -> Path:
+    shipped = {path.stem: path for path in SHIPPED.glob("*.toml")}
+    path = shipped.get(name.lower(), Path(name))
+    if not path.is_file():
+        names = ", ".join(sorted(shipped))
+        raise InputError(f"{name}: no such file, nor a shipped recipe ({names})")
+    return path
+
+
 def _read_table(path: Path) -> dict[str, Any]:
     is_run_record = path.name == "run.json"
     try:
@@ -178,21 +200,37 @@ def _read_table(path: Path) -> dict[str, Any]:
     return table["recipe"]
 
 
-def _apply_override(table: dict[str, Any], override: str) -> None:
+def _copy_as_toml(value: Any) -> Any:
+    """Return a deep copy of Python values, with only the types that TOML would give."""
+    if isinstance(value, Mapping):
+        return {key: _copy_as_toml(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [_copy_as_toml(item) for item in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _parse_override(override: str) -> tuple[str, Any]:
+    """Return the key and the value of `KEY=VALUE`."""
     key, equals, text = override.partition("=")
     if not equals:
         raise InputError(f"--set {override}: expected KEY=VALUE, such as training.epochs=10")
+    try:
+        return key, tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:  # The shell has taken the quotes off its strings.
+        words = [word.strip() for word in text.strip("[] ").split(",")]
+        is_list = "," in text or "[" in text
+        return key, words if is_list else words[0]
+
+
+def _set_key(table: dict[str, Any], key: str, value: Any) -> None:
     *sections, last = key.strip().split(".")
     for section in sections:
         table = table.setdefault(section, {})
         if not isinstance(table, dict):
-            raise InputError(f"--set {override}: {section} is a value, not a section")
-    try:
-        table[last] = tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:  # The shell has taken the quotes off its strings.
-        words = [word.strip() for word in text.strip("[] ").split(",")]
-        is_list = "," in text or "[" in text
-        table[last] = words if is_list else words[0]
+            raise InputError(f"--set {key}: {section} is a value, not a section")
+    table[last] = value
 
 
 def _explain(failure: ErrorDetails) -> str:

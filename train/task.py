@@ -1,5 +1,6 @@
 """What every task provides. Training, evaluation and export know a task by these two protocols."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +14,15 @@ from ..runtime.model import Model
 from .recipe import Recipe
 from .run_folder import Run
 
+# A path, or for a graph task the graphs themselves, or `None` if the recipe generates its data.
+DataSource = Any
 Metrics = dict[str, float]
 LOWER_IS_BETTER = ("loss", "mae", "rmse")  # For every other metric, higher is better.
+
+
+def as_data_source(data: Any) -> DataSource:
+    """Return `data` with any kind of path as a `Path`."""
+    return Path(data) if isinstance(data, str | os.PathLike) else data
 
 
 @dataclass(frozen=True)
@@ -68,15 +76,15 @@ class Task(Protocol):
         """Return the run's model, with random weights."""
         ...
 
-    def read_data(self, recipe: Recipe, data: Path | None, resumed: Run | None) -> TrainingData:
+    def read_data(self, recipe: Recipe, data: DataSource, resumed: Run | None) -> TrainingData:
         """Read and check the data. It must suit the `resumed` run, if there is one."""
         ...
 
-    def evaluate_run(self, run: Run, model: nn.Module, data: Path | None, split: str) -> Evaluation:
+    def evaluate_run(self, run: Run, model: nn.Module, data: DataSource, split: str) -> Evaluation:
         """Score the run's torch model."""
         ...
 
-    def evaluate_file(self, model: Model, data: Path | None, split: str) -> Evaluation:
+    def evaluate_file(self, model: Model, data: DataSource, split: str) -> Evaluation:
         """Score an exported model, run as it would be served."""
         ...
 

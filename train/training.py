@@ -1,6 +1,7 @@
 """`train`: takes a recipe and its data to a finished run, whether the run is new or resumed."""
 
 import logging
+import os
 from pathlib import Path
 
 import torch
@@ -10,24 +11,36 @@ from ..base.errors import InputError
 from . import plots
 from .choose_task import choose_task
 from .epoch_loop import EpochLoop
-from .recipe import Recipe, changed_keys
+from .recipe import Recipe, RecipeSource, changed_keys, load_recipe
 from .run_folder import RECORD, Run, holds_files
-from .task import Metrics, Task
+from .task import DataSource, Metrics, Task, as_data_source
 from .torch_setup import set_up_torch
 
 log = logging.getLogger(__name__)
 
 
 def train(
-    recipe: Recipe,
-    data: Path | None,
-    out: Path,
+    recipe: Recipe | RecipeSource,
+    data: DataSource,
+    out: str | os.PathLike[str],
     *,
     resume: bool = False,
     device: str = "auto",
     threads: int | None = None,
 ) -> Metrics:
-    """Train into the folder `out`, and return the validation metrics of the best epoch."""
+    """Train a model into the folder `out`, and return the validation metrics of its best epoch.
+
+    Args:
+        recipe: A `Recipe`, or anything that `load_recipe` takes.
+        data: A path, as for `--data`. A graph task also takes a PyG data set or a list of graphs,
+            or a dict of those under "train", "val" and "test". `None` if the recipe generates it.
+        resume: Whether to continue the run in `out`, if there is one.
+        device: "auto", "cpu" or "cuda".
+        threads: How many CPU threads torch uses.
+    """
+    if not isinstance(recipe, Recipe):
+        recipe = load_recipe(recipe)
+    data, out = as_data_source(data), Path(out)
     resumed = _run_to_resume(out, recipe, resume)
     torch_device = set_up_torch(device, threads)
     task = choose_task(recipe.task)

@@ -1,22 +1,20 @@
 """Scores the model of a graph task, from its run or from its exported file."""
 
-from pathlib import Path
-
 from torch import nn
 
 from ...graphs import Batch
 from ...runtime.model import Model
 from ..recipe import Data
 from ..run_folder import Run
-from ..task import Evaluation
-from .datasets import open_data
+from ..task import DataSource, Evaluation
+from .datasets import open_data, own_graphs
 from .examples import Example, read_examples
 from .metrics import graph_metrics
 from .model import predict_all
 from .spec import TaskSpec
 
 
-def evaluate_run(run: Run, model: nn.Module, data: Path | None, split: str) -> Evaluation:
+def evaluate_run(run: Run, model: nn.Module, data: DataSource, split: str) -> Evaluation:
     """Score a run's torch model."""
     spec = TaskSpec.from_json(run.spec)
     examples = _read_split(spec, run.recipe.data, data, split)
@@ -24,7 +22,7 @@ def evaluate_run(run: Run, model: nn.Module, data: Path | None, split: str) -> E
     return Evaluation(split, len(examples), graph_metrics(spec, examples, predictions))
 
 
-def evaluate_file(task: str, model: Model, data: Path | None, split: str) -> Evaluation:
+def evaluate_file(task: str, model: Model, data: DataSource, split: str) -> Evaluation:
     """Score an exported model, one graph at a time."""
     schema, details = model.metadata.schema, model.metadata.graph_task
     assert details is not None
@@ -37,6 +35,7 @@ def evaluate_file(task: str, model: Model, data: Path | None, split: str) -> Eva
     return Evaluation(split, len(examples), graph_metrics(spec, examples, predictions))
 
 
-def _read_split(spec: TaskSpec, settings: Data, data: Path | None, split: str) -> list[Example]:
-    load = open_data(settings.source, data, settings.share, spec.schema)
+def _read_split(spec: TaskSpec, settings: Data, data: DataSource, split: str) -> list[Example]:
+    own = own_graphs(settings.source, data)
+    load = open_data(settings.source, own or data, settings.share, spec.schema)
     return read_examples(load(split), spec, split)

@@ -49,6 +49,11 @@ def check_records(
     examples = []
     for record in records:
         graph = graph_of(record)
+        edge_label = (graph.extras or {}).get("edge_label")
+        if edge_label is not None and (
+            task == "link_prediction" or (task == "edge_classification" and graph.y is None)
+        ):
+            graph = replace(graph, y=edge_label)  # PyG's name. Its `y` then labels the nodes.
         if task == "link_prediction" and split == "train" and graph.pairs is None:
             graph = replace(graph, pairs=graph.edge_index)
         try:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from ...base.errors import InputError
 from ...graphs import Graph
-from ...graphs.schema import EDGES, GRAPHS, NODES, PAIRS, Arrays, as_numbers
+from ...graphs.schema import EDGES, GRAPHS, NODES, PAIRS, Arrays
+from ...graphs.values import as_numbers, from_tensor, is_tensor
 from .spec import LEVELS
 
 _MAX_VALUE = 1e38  # Just inside float32's range.
@@ -65,6 +66,10 @@ def _count_rows(arrays: Arrays, level: str) -> int:
 def _one_entry_per_row(y: Any, rows: int, task: str, from_table: bool) -> Any:
     """Return `y` as a list or array with an entry for each of the graph's `rows`."""
     level = LEVELS[task]
+    if is_tensor(y):
+        y = from_tensor(y)
+    if isinstance(y, np.ndarray) and y.ndim == 0:
+        y = y.item()
     if y is None and level == PAIRS:
         return np.ones(rows, dtype=np.int64)
     if y is None:
@@ -107,8 +112,8 @@ def _split_mask(graph: Graph, split: str, rows: int, level: str) -> NDArray[np.b
         return mask
     if mask is None:
         return np.ones(rows, dtype=bool)
-    trained = graph.train_mask
-    if trained is not None and np.shape(trained) == (rows,) and np.logical_and(trained, mask).any():
+    trained = _read_mask(graph, "train", rows, level)
+    if trained is not None and (trained & mask).any():
         raise InputError(f"{split}_mask and train_mask overlap, so training labels would be scored")
     return mask
 

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,14 @@ import numpy as np
 from ...base.errors import InputError
 from ...graphs import Schema, TensorSpec
 from ...graphs.records import Record
-from ...graphs.schema import EDGES, NODES, PAIRS, as_numbers
+from ...graphs.schema import EDGES, NODES, PAIRS
+from ...graphs.values import as_numbers
 from ...model_zoo.graph_model import Output
 from ..recipe import Recipe
+from ..task import DataSource
 from .data_report import describe, warn_of_leaks
-from .datasets import open_data
-from .datasets.files import NoSuchSplitError
+from .datasets import open_data, own_graphs
+from .datasets.own_graphs import NoSuchSplitError
 from .examples import Example, check_records, encode_labels, graph_of
 from .labels import is_text
 from .spec import TaskSpec
@@ -30,24 +31,25 @@ _MAX_CATEGORY = 2**24  # Past this, float32 no longer holds every integer.
 _MAX_CATEGORY_RANGE = 2**22
 
 
-def survey(recipe: Recipe, root: Path | None) -> tuple[TaskSpec, list[Example], list[Example]]:
+def survey(recipe: Recipe, data: DataSource) -> tuple[TaskSpec, list[Example], list[Example]]:
     """Check every graph, and return the spec, the training examples and the validation examples."""
-    schema, splits = _read_splits(recipe, root)
+    schema, splits = _read_splits(recipe, data)
     examples = list(chain(*splits.values()))
     schema = _with_categories(schema, recipe, examples)
     spec = TaskSpec(recipe.task, schema, *_describe_targets(recipe.task, examples))
     if not any(len(example.y) for example in splits.get("test", ())):
         splits.pop("test", None)
-    splits = {split: encode_labels(own, spec, split) for split, own in splits.items()}
+    splits = {split: encode_labels(part, spec, split) for split, part in splits.items()}
     describe(spec, splits["train"])
     warn_of_leaks(splits)
     return spec, splits["train"], splits["val"]
 
 
-def _read_splits(recipe: Recipe, root: Path | None) -> tuple[Schema, dict[str, list[Example]]]:
+def _read_splits(recipe: Recipe, data: DataSource) -> tuple[Schema, dict[str, list[Example]]]:
     """Return the schema that the first training graphs show, and each split checked against it."""
     source, share = recipe.data.source, recipe.data.share
-    records = iter(open_data(source, root, share)("train"))
+    own = own_graphs(source, data)
+    records = iter(open_data(source, own or data, share)("train"))
     first_records = _take_until_an_edge(records)
     schema = _infer_schema(recipe, first_records)
     records = chain(first_records, records)
@@ -55,9 +57,9 @@ def _read_splits(recipe: Recipe, root: Path | None) -> tuple[Schema, dict[str, l
         records = _refuse_edge_features(records, first_records[-1])
     splits = {"train": check_records(records, schema, recipe.task, "train")}
 
-    load = open_data(source, root, share, schema)
+    load = open_data(source, own or data, share, schema)
     splits["val"] = check_records(load("val"), schema, recipe.task, "val")
-    if source == "files":  # A fault in the test file should be found now, not after training.
+    if own:  # A fault in the test split should be found now, not after training.
         try:
             splits["test"] = check_records(load("test"), schema, recipe.task, "test")
         except NoSuchSplitError:

@@ -11,7 +11,7 @@ from ...model_zoo import GraphModel
 from ...runtime.model import Model
 from ..recipe import Recipe
 from ..run_folder import Run
-from ..task import Evaluation
+from ..task import DataSource, Evaluation
 from .evaluation import evaluate_file, evaluate_run
 from .export import export_graph_model
 from .model import build_model
@@ -61,17 +61,15 @@ class GraphTask:
     def build_model(self, run: Run) -> GraphModel:
         return build_model(run.recipe, TaskSpec.from_json(run.spec))
 
-    def read_data(
-        self, recipe: Recipe, data: Path | None, resumed: Run | None
-    ) -> GraphTrainingData:
+    def read_data(self, recipe: Recipe, data: DataSource, resumed: Run | None) -> GraphTrainingData:
         if recipe.training.start_from or recipe.data.generated or recipe.data.kinds:
             raise InputError("start_from, generated and kinds are for field_extraction alone")
         return GraphTrainingData(recipe, data, resumed)
 
-    def evaluate_run(self, run: Run, model: nn.Module, data: Path | None, split: str) -> Evaluation:
+    def evaluate_run(self, run: Run, model: nn.Module, data: DataSource, split: str) -> Evaluation:
         return evaluate_run(run, model, data, split)
 
-    def evaluate_file(self, model: Model, data: Path | None, split: str) -> Evaluation:
+    def evaluate_file(self, model: Model, data: DataSource, split: str) -> Evaluation:
         return evaluate_file(self.name, model, data, split)
 
     def export(self, run: Run, model: nn.Module, path: Path, opset: int) -> Report:

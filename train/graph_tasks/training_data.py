@@ -16,7 +16,7 @@ from ...base.errors import InputError
 from ...model_zoo import GraphModel
 from ..recipe import Recipe
 from ..run_folder import Run
-from ..task import Metrics
+from ..task import DataSource, Metrics
 from .examples import Example, digest_of, digest_of_graph
 from .metrics import default_metric, graph_metrics
 from .model import model_inputs, predict_all
@@ -33,7 +33,7 @@ _MIN_CLASS_WEIGHT = 1e-3  # Without it, a batch that is all of one class would w
 class GraphTrainingData:
     """The `TrainingData` of the graph tasks. All of it is held in memory."""
 
-    def __init__(self, recipe: Recipe, data: Path | None, resumed: Run | None = None) -> None:
+    def __init__(self, recipe: Recipe, data: DataSource, resumed: Run | None = None) -> None:
         self._recipe = recipe
         self.spec, self._training, self._validation = survey(recipe, data)
         if resumed and TaskSpec.from_json(resumed.spec) != self.spec:

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterable
 from importlib import import_module
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from ....base.errors import InputError
 from ....graphs import Schema
 from ....graphs.records import Record
-from . import files
+from .files import GraphsOnDisk, has_graph_files
+from .in_memory import GraphsInMemory
+from .own_graphs import OwnGraphs
 
 Source = Literal[
     "files",
@@ -43,20 +45,34 @@ _OFFLINE = {
 }
 
 
+def own_graphs(source: Source, data: Any) -> OwnGraphs | None:
+    """Return the user's own graphs, or `None` if the graphs are to come from `source`.
+
+    `data` is a path, graphs in memory, or `None`.
+    """
+    if data is None:
+        if source == "files":
+            raise InputError("pass --data, with a graph file or a folder of them")
+        return None
+    if not isinstance(data, Path):
+        return data if isinstance(data, OwnGraphs) else GraphsInMemory(data)
+    if not data.exists():
+        raise InputError(f"{data}: no such file or folder")
+    return GraphsOnDisk(data) if source == "files" or has_graph_files(data) else None
+
+
 def open_data(
-    source: Source, root: Path | None, share: float = 1.0, schema: Schema | None = None
+    source: Source, root: Path | OwnGraphs | None, share: float = 1.0, schema: Schema | None = None
 ) -> Loader:
     """Return a function that takes a split's name, and gives the first `share` of its graphs.
 
     They come from graph files in `root`, or else from the source's published files there, or
     else they are generated. A trained model's `schema` picks the columns of a table.
     """
-    if root is not None and not root.exists():
-        raise InputError(f"{root}: no such file or folder")
-    if source == "files" or (root and files.has_graph_files(root)):
-        if root is None:
-            raise InputError("pass --data, with a folder of train, val and test graph files")
-        return lambda split: files.load(root, split, share, schema)
+    own = own_graphs(source, root)
+    if own:
+        return lambda split: own.load(split, share, schema)
+    assert not isinstance(root, OwnGraphs)
     published = import_module(".published", __package__)
     if root and (loader := published.find(source, root, share)):
         return loader

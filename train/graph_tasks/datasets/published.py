@@ -19,7 +19,7 @@ import torch
 from ....base.errors import InputError
 from ....graphs import Graph
 from ....graphs.records import Record
-from .files import first_share
+from .own_graphs import first_share
 
 
 class _PygDataset(NamedTuple):

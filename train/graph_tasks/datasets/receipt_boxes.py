@@ -22,7 +22,7 @@ from ...fields.augmentation import Augmenter
 from ...fields.datasets.sroie import FIELDS, Example, load_split
 from ...fields.span_labels import as_printed, find_spans, respell
 from . import Loader
-from .files import first_share
+from .own_graphs import first_share
 
 _BUCKETS = 1024
 _AUGMENTED_COPIES = 9

@@ -16,8 +16,8 @@ from ....base.errors import InputError
 from ....graphs import Graph
 from ....graphs.records import Record
 from . import Loader
-from .files import first_share
 from .nearest import nearest_neighbours
+from .own_graphs import first_share
 
 _NEIGHBOURS = 8
 _SLIC = {"mnist": (75, 0.25), "cifar10": (150, 10.0)}  # max_segments and compactness.
