@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..base.errors import InputError, TooLargeError
-from ..graphs import Graph
+from ..graphs.graph import checked_id
 from ..graphs.schema import Arrays
 from ..runtime import Predictor, Result
 from .batching import Batcher
@@ -16,7 +16,7 @@ from .settings import Limits
 Outcome = Result | InputError
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class CheckedGraph:
     """One graph of a request: its arrays, or what is wrong with it."""
 
@@ -24,7 +24,7 @@ class CheckedGraph:
     arrays: Arrays | InputError
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _QueuedGraph:
     arrays: Arrays
     with_embeddings: bool
@@ -61,12 +61,14 @@ class GraphModel:
         """Check one graph's parsed JSON, or its tensors, against the model and the limits."""
         graph_id = None
         try:
-            graph = Graph.from_record(record)
-            graph_id = graph.id
+            if not isinstance(record, dict):
+                raise InputError(
+                    f"a graph must be an object that holds its arrays, not {record!r:.40}"
+                )
+            graph_id = checked_id(record.get("id"))
             if isinstance(record, LargeObject):
                 load_large_graph(record, self.predictor.schema, self._limits)
-                graph = Graph.from_record(record)
-            arrays = self.predictor.check(graph, self._limits.nodes, self._limits.edges)
+            arrays = self.predictor.check(record, self._limits.nodes, self._limits.edges)
         except InputError as error:
             # A traceback would keep the graph's parsed JSON alive while the others run.
             return CheckedGraph(graph_id, error.with_traceback(None))

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -42,6 +43,17 @@ QUEUE = Gauge(
     multiprocess_mode="livesum",
     registry=_REGISTRY,
 )
+
+
+def record_request(route: str, status: int, seconds: float) -> None:
+    counter, latency = _request_metrics(route, status)
+    counter.inc()
+    latency.observe(seconds)
+
+
+@cache  # Looking labels up costs more than counting does.
+def _request_metrics(route: str, status: int) -> tuple[Counter, Histogram]:
+    return REQUESTS.labels(route, status), LATENCY.labels(route)
 
 
 def render() -> bytes:

@@ -13,6 +13,7 @@ from ..base.json_text import to_json
 # Encoding JSON holds the GIL. This many values take a few milliseconds.
 _VALUES_AT_ONCE = 2**16
 _BYTES_AT_ONCE = 2**18
+_CONTAINERS = (dict, list)
 
 
 @dataclass(slots=True)
@@ -64,7 +65,7 @@ def _count_values(value: Any) -> int:
     """Count the numbers and strings in a value, but stop once they are too many for one piece."""
     if isinstance(value, np.ndarray):
         return value.size or len(value) + 1  # Even empty rows are written.
-    if not isinstance(value, dict | list):
+    if not isinstance(value, _CONTAINERS):
         return 1
     count = 1
     for item in value.values() if isinstance(value, dict) else value:

@@ -85,8 +85,7 @@ class Api:
         began = time.perf_counter()
         with Ticket(self._admission) as ticket:
             label, response = await self._answer(Request(scope, receive), ticket)
-            metrics.REQUESTS.labels(label, response.status).inc()
-            metrics.LATENCY.labels(label).observe(time.perf_counter() - began)
+            metrics.record_request(label, response.status, time.perf_counter() - began)
             ticket.hold_bytes(response.size)
             await response.send(send)
 
