@@ -26,6 +26,7 @@ from torch.fx.experimental.symbolic_shapes import (
     ShapeEnv,
     free_unbacked_symbols,
 )
+from torch.onnx._internal.exporter import _core as onnx_exporter
 from torch.onnx._internal.exporter._building import OpRecorder
 from torch.onnx._internal.exporter._core import TorchTensor, torch_dtype_to_onnx_dtype
 from torch.onnx._internal.exporter._registration import ONNXRegistry
@@ -50,6 +51,7 @@ __all__ = [
     "check_when_run",
     "decomposition_table",
     "free_unbacked_symbols",
+    "onnx_exporter",
     "shapes_config",
     "torch_dtype_to_onnx_dtype",
     "tree_leaves",

@@ -1,75 +1,70 @@
-"""From a traced program to an ONNX graph in which segment statistics are our nodes."""
+"""Turns a traced program into the ONNX model that is written: the steps, in their order."""
 
 import logging
-import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import onnx_ir as ir
-import onnxscript.optimizer
-import torch
 from onnx_ir.passes import common as passes
+from onnxscript import version_converter
 from torch.export import ExportedProgram
 
-from ..errors import ExportError, line_of, origin_of
+from ..errors import ExportError, cause_of, origin_of
 from ..ops.builder import DOMAIN
 from ..rewrites import rewrite
+from .coverage import untested_ops
+from .input_checks import attach_assertions, number_checks
 from .lowering import attach_bodies, lower_to_17
-from .zoo_ops import translation_table
+from .optimising import optimise
+from .registry import decompose
+from .translator import translate
+from .workarounds import work_around_kernels
 
 
 @dataclass(frozen=True)
 class Captured:
     model: ir.Model
     program: ExportedProgram  # Its nodes name the model's values, and know the user's lines.
-    needs_kernels: list[str]
+    needs_kernels: list[str]  # Our ops that have no standard form at this opset.
+    untested_ops: list[str]  # The program's aten ops that the op test does not cover.
 
 
 def capture(
     program: ExportedProgram, inputs: Sequence[str], outputs: Sequence[str], opset: int
 ) -> Captured:
+    """Translate, optimise and fuse `program`, with these names for its inputs and outputs."""
     try:
-        exported = torch.onnx.export(
-            program,
-            input_names=inputs,
-            output_names=outputs,
-            opset_version=max(opset, 18),
-            custom_translation_table=translation_table(),
-            optimize=False,
-            verbose=False,
-        )
-    except torch.onnx.OnnxExporterError as error:
-        raise ExportError(_untranslatable(error, program)) from error
-    assert exported is not None and exported.exported_program is not None
-    model = exported.model
-    model.opset_imports[DOMAIN] = 1
-    onnxscript.optimizer.optimize(model)
+        program = decompose(program)
+    except Exception as error:  # torch traces the program again, and may raise anything.
+        raise ExportError(f"the module cannot be exported: {cause_of(error)}") from error
+    model = translate(program, inputs, outputs)
+    optimise(model)
+    if opset > 18:
+        version_converter.convert_version(model, opset, fallback=True)
     rewrite(model)
-    if any(node.domain == DOMAIN for node in model.graph.all_nodes()):
-        model.opset_imports[DOMAIN] = 1  # The optimiser drops it from a graph with no segments.
-    for node in model.graph.all_nodes():
-        if (
-            node.op_type == "ScatterND"
-            and node.attributes.get_string("reduction", "none") != "none"
-        ):
-            raise ExportError(f"a ScatterND with a reduction races on a CPU{origin_of(node)}")
+    work_around_kernels(model.graph)
+    attach_assertions(model, len(outputs))
+    _refuse_racing_scatters(model)
     if opset == 17:
         lower_to_17(model)
     if model.opset_imports[""] != opset:
-        raise ExportError(f"torch wrote opset {model.opset_imports['']}, not the {opset} asked for")
+        raise ExportError(f"the model cannot be converted to opset {opset}: use 18")
+
+    model.opset_imports[DOMAIN] = 1
+    passes.RemoveUnusedOpsetsPass()(model)
     needs_kernels = attach_bodies(model, opset)
-    # Node metadata holds stack traces, and with them the paths of the exporting machine.
+    # Metadata may hold stack traces, and with them the paths of the exporting machine.
     passes.ClearMetadataAndDocStringPass()(model)
-    model.graph.metadata_props.clear()
+    number_checks(model)
     passes.NameFixPass()(model)
-    return Captured(model, exported.exported_program, needs_kernels)
+    return Captured(model, program, needs_kernels, untested_ops(program))
 
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """The exporter warns of its own internals. What matters, verification finds."""
+    """Silence torch's warnings about its own internals. Verification finds what matters."""
     before = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:
@@ -79,19 +74,10 @@ def quiet() -> Iterator[None]:
         logging.disable(before)
 
 
-def _untranslatable(error: BaseException, program: ExportedProgram) -> str:
-    """torch wraps the cause several times, and somewhere in between it names the node."""
-    text = ""
-    while error.__cause__ is not None:
-        error = error.__cause__
-        text += f"{error}\n"
-    op = re.search(r"target=torch\.ops\.([\w.]+)", text)
-    place = line_of(text)
-    if op and not place:  # It may have been renamed on the way, as from aten.special_x to prims.x.
-        name = op[1].split(".")[1]
-        stacks = (node.stack_trace for node in program.graph.nodes if name in str(node.target))
-        place = line_of(next(stacks, None) or "")
-    cause = str(error).strip().splitlines()[0]
-    if op and cause.startswith("No ONNX function"):
-        return f"{op[1]} has no ONNX form{place}"
-    return f"{op[1] if op else 'the module'} cannot be exported: {cause:.300}{place}"
+def _refuse_racing_scatters(model: ir.Model) -> None:
+    for node in model.graph.all_nodes():
+        if (
+            node.op_type == "ScatterND"
+            and node.attributes.get_string("reduction", "none") != "none"
+        ):
+            raise ExportError(f"a ScatterND with a reduction races on a CPU{origin_of(node)}")

@@ -1,4 +1,4 @@
-"""Maps the zoo's torch operators to `gnnserve` nodes, for `torch.onnx.export`."""
+"""Maps the zoo's torch operators to `gnnserve` nodes."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +8,6 @@ import onnx_ir as ir
 import torch
 from onnx_ir import Value
 
-from .aten import scatters
 from .nodes import emit, op, scalar, segment
 
 
@@ -38,7 +37,7 @@ def _mix_norms(
     scale: Value | None,
     shift: Value,
 ) -> Value:
-    """The cheapest op that has every term. Terms that it has to spare get a weight of 0."""
+    """Emit the cheapest op that has every term needed. Its other terms get a weight of 0."""
     zeros = op.ConstantOfShape(op.Shape(shift), value=ir.tensor([0.0], ir.DataType.FLOAT))
 
     def stack(*rows: Value | None) -> Value:
@@ -57,7 +56,7 @@ def _mix_norms(
 
 def translation_table() -> dict[Callable[..., Any], Callable[..., Any]]:
     ours = torch.ops.gnnserve
-    return scatters.translation_table() | {
+    return {
         ours.segment_sum.default: partial(segment, "Sum"),
         ours.segment_mean.default: partial(segment, "Mean"),
         ours.segment_max.default: partial(segment, "Max"),

@@ -1,249 +1,189 @@
-"""Translates torch's scatters and gathers, in place of the stock translations.
+"""Ops that write into a tensor at indices.
 
-Those turn `index_add` into a `ScatterND` that races, and a scattered mean into last-write-wins.
+torch's translations turn `index_add` into a `ScatterND` that races between threads, and a
+scattered mean into last-write-wins.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-import torch
 from onnx_ir import DataType, Value
-from onnxscript.function_libs.torch_lib.ops import core as stock
 
-from ..nodes import op
+from ..nodes import Operand, Size, cast, dtype_of, op, positions, rank_of, shape_of, size_of
+from .arithmetic import scaled
+from .indexing import axes_before_index, indices_by_axis, merged_index, repeated_vector
 from .row_reduction import Reduction, fill_of
-
-_RESHAPES = ("Reshape", "Unsqueeze", "Squeeze", "Identity")
-
-
-def _shape(value: Value) -> list[Any]:
-    assert value.shape is not None, "torch gives every argument a shape"
-    return list(value.shape)
+from .table import promote, translates
+from .views import cut
 
 
 def _reduction(base: Value, kind: str, include_self: bool = True) -> Reduction:
-    assert base.dtype is not None
-    return Reduction(kind, include_self, base.dtype, fill_of(base))
-
-
-def _int64(index: Value) -> Value:
-    return index if index.dtype == DataType.INT64 else op.Cast(index, to=DataType.INT64)
-
-
-def _vector_under(index: Value, axis: int) -> Value | None:
-    """The vector that `index` only repeats along every axis but `axis`, if there is one."""
-    while (producer := index.producer()) and producer.op_type in ("Expand", "Identity"):
-        inner = producer.inputs[0]
-        if inner is None or inner.shape is None or len(inner.shape) != len(_shape(index)):
-            break
-        if inner.shape[axis] != _shape(index)[axis]:
-            break
-        index = inner
-    if any(size != 1 for at, size in enumerate(_shape(index)) if at != axis):
-        return None
-    # The vector from before any reshape is shared by other uses, which fusion looks for.
-    origin: Value | None = index
-    while origin is not None and len(origin.shape or ()) != 1:
-        producer = origin.producer()
-        origin = producer.inputs[0] if producer and producer.op_type in _RESHAPES else None
-    return op.Reshape(index, [-1]) if origin is None else origin
+    return Reduction(kind, include_self, dtype_of(base), fill_of(base))
 
 
 def _along(reduction: Reduction, base: Value, axis: int, index: Value, rows: Value) -> Value:
-    rank = len(_shape(base))
+    rank = rank_of(base)
     if axis == 0:
-        return reduction.apply(base, _int64(index), rows, rank)
+        return reduction.apply(base, cast(index, DataType.INT64), rows, rank)
     swap = list(range(rank))
     swap[0], swap[axis] = axis, 0
     base, rows = (op.Transpose(value, perm=swap) for value in (base, rows))
-    return op.Transpose(reduction.apply(base, _int64(index), rows, rank), perm=swap)
+    return op.Transpose(reduction.apply(base, cast(index, DataType.INT64), rows, rank), perm=swap)
 
 
 def _scatter(reduction: Reduction, base: Value, dim: int, index: Value, source: Value) -> Value:
-    """An index for every element, which in a GNN nearly always repeats one for every row."""
-    rank = len(_shape(base))
+    """Scatter with an index for every element. In a GNN it nearly always repeats along each row."""
+    rank = rank_of(base)
     if rank == 0:
         base, index, source = (op.Reshape(value, [1]) for value in (base, index, source))
         return op.Squeeze(reduction.apply(base, index, source, 1))
     axis = dim % rank
-    if _shape(index) != _shape(source):
+    if shape_of(index) != shape_of(source):
         source = op.Slice(source, [0] * rank, op.Shape(index))
-    whole = all(_shape(index)[at] == _shape(base)[at] for at in range(rank) if at != axis)
-    if whole and (vector := _vector_under(index, axis)) is not None:
+    spans_rows = all(shape_of(index)[at] == shape_of(base)[at] for at in range(rank) if at != axis)
+    if spans_rows and (vector := repeated_vector(index, axis)) is not None:
         return _along(reduction, base, axis, vector, source)
-    place = op.Constant(value_int=0)
+    offset = op.Constant(value_int=0)
     for at in range(rank):
-        position = _int64(index)
+        position = cast(index, DataType.INT64)
         if at != axis:
             position = op.Range(0, op.Gather(op.Shape(index), at), 1)
             position = op.Unsqueeze(position, [other for other in range(rank) if other != at])
-        place = op.Add(op.Mul(place, op.Gather(op.Shape(base), at)), position)
-    flat, place, source = (op.Reshape(value, [-1]) for value in (base, place, source))
-    flat = reduction.apply(flat, place, source, 1)
+        offset = op.Add(op.Mul(offset, op.Gather(op.Shape(base), at)), position)
+    flat, offset, source = (op.Reshape(value, [-1]) for value in (base, offset, source))
+    flat = reduction.apply(flat, offset, source, 1)
     return op.Reshape(flat, op.Shape(base), allowzero=1)
 
 
-def scatter_add(self: Value, dim: int, index: Value, src: Value) -> Value:
-    return _scatter(_reduction(self, "sum"), self, dim, index, src)
+@translates("scatter_add")
+def scatter_add(base: Value, dim: int, index: Value, src: Value) -> Value:
+    return _scatter(_reduction(base, "sum"), base, dim, index, src)
 
 
+@translates("scatter_reduce.two")
 def scatter_reduce(
-    self: Value, dim: int, index: Value, src: Value, reduce: str, include_self: bool = True
+    base: Value, dim: int, index: Value, src: Value, reduce: str, include_self: bool = True
 ) -> Value:
-    return _scatter(_reduction(self, reduce, include_self), self, dim, index, src)
+    return _scatter(_reduction(base, reduce, include_self), base, dim, index, src)
 
 
-def scatter_with_reduce(self: Value, dim: int, index: Value, src: Any, reduce: str) -> Value:
+@translates("scatter.reduce scatter.value_reduce")
+def scatter_with_reduce(base: Value, dim: int, index: Value, src: Any, reduce: str) -> Value:
     if not isinstance(src, Value):
-        src = op.Expand(op.CastLike(src, self), op.Shape(index))
-        src.shape, src.dtype = index.shape, self.dtype
-    return scatter_reduce(self, dim, index, src, {"add": "sum", "multiply": "prod"}[reduce])
+        src = op.Expand(op.CastLike(src, base), op.Shape(index))
+        src.shape, src.dtype = index.shape, base.dtype
+    return scatter_reduce(base, dim, index, src, {"add": "sum", "multiply": "prod"}[reduce])
 
 
+@translates("index_reduce")
 def index_reduce(
-    self: Value, dim: int, index: Value, source: Value, reduce: str, include_self: bool = True
+    base: Value, dim: int, index: Value, source: Value, reduce: str, include_self: bool = True
 ) -> Value:
-    vector = index if len(_shape(index)) == 1 else op.Reshape(index, [1])
-    return _along(
-        _reduction(self, reduce, include_self), self, dim % len(_shape(self)), vector, source
+    vector = index if rank_of(index) == 1 else op.Reshape(index, [1])
+    return _along(_reduction(base, reduce, include_self), base, dim % rank_of(base), vector, source)
+
+
+@translates("index_add")
+def index_add(base: Value, dim: int, index: Value, source: Value, alpha: float = 1) -> Value:
+    rows = scaled(source, alpha)
+    rows.shape = source.shape
+    return index_reduce(base, dim, index, rows, "sum")
+
+
+@translates("index_copy")
+def index_copy(base: Value, dim: int, index: Value, source: Value) -> Value:
+    return index_reduce(base, dim, index, source, "replace")
+
+
+@translates("scatter.src scatter.value")
+def scatter(base: Value, dim: int, index: Value, source: Operand) -> Value:
+    if isinstance(source, Value) and rank_of(source):
+        source = op.Slice(source, [0] * rank_of(index), op.Shape(index))
+    else:
+        source = op.Expand(promote(source), op.Shape(index))
+    if rank_of(base) == 0:
+        return op.Reshape(source, op.Shape(base))
+    return op.ScatterElements(base, cast(index, DataType.INT64), source, axis=dim)
+
+
+@translates("slice_scatter")
+def slice_scatter(
+    base: Value,
+    source: Value,
+    dim: int = 0,
+    start: Size | None = None,
+    end: Size | None = None,
+    step: Size = 1,
+) -> Value:
+    axis = dim % rank_of(base)
+    if step == 1:
+        before = cut(base, axis, 0, 0 if start is None else start)
+        after = cut(base, axis, op.Add(size_of(before, axis), size_of(source, axis)))
+        return op.Concat(before, promote(source), after, axis=axis)
+    targets = cut(positions(base, axis, rank_of(base)), axis, start, end, step)
+    return op.ScatterElements(
+        base, op.Expand(targets, op.Shape(source)), promote(source), axis=axis
     )
 
 
-def index_add(self: Value, dim: int, index: Value, source: Value, alpha: float = 1) -> Value:
-    scaled = source if alpha == 1 else op.Mul(source, op.CastLike(alpha, source))
-    return index_reduce(self, dim, index, scaled, "sum")
+@translates("select_scatter")
+def select_scatter(base: Value, source: Value, dim: int, position: Size) -> Value:
+    source = op.Unsqueeze(promote(source), [dim])
+    targets = op.Expand(cast(position, DataType.INT64), op.Shape(source))
+    return op.ScatterElements(base, targets, source, axis=dim)
 
 
-def _by_axis(indices: Sequence[Value | None]) -> dict[int, tuple[Value, int]]:
-    """Each indexed axis's integer index, with its rank. A mask gives one for each of its axes."""
-    found, axis = {}, 0
-    for index in indices:
-        if index is not None and index.dtype == DataType.BOOL:
-            places = op.NonZero(index)
-            for row in range(len(_shape(index))):
-                found[axis + row] = (op.Gather(places, row), 1)
-            axis += len(_shape(index))
-            continue
-        if index is not None:
-            found[axis] = (_int64(index), len(_shape(index)))
-        axis += 1
-    return found
+@translates("masked_scatter")
+def masked_scatter(base: Value, mask: Value, source: Value) -> Value:
+    base = op.Expand(base, op.Shape(mask))
+    mask = op.Expand(mask, op.Shape(base))
+    targets = op.Gather(op.NonZero(op.Reshape(mask, [-1])), 0)
+    values = op.Gather(op.Reshape(source, [-1]), op.Range(0, op.Size(targets), 1))
+    flat = op.ScatterElements(op.Reshape(base, [-1]), targets, values)
+    return op.Reshape(flat, op.Shape(base), allowzero=1)
 
 
+@translates("index_put _unsafe_index_put")
 def index_put(
-    self: Value, indices: Sequence[Value | None], values: Value, accumulate: bool = False
+    base: Value, indices: Sequence[Value | None], values: Value, accumulate: bool = False
 ) -> Value:
-    """The indexed axes are brought to the front and made one, so that it is a scatter of rows."""
-    rank, mask = len(_shape(self)), indices[0]
-    if len(indices) == 1 and mask and mask.dtype == DataType.BOOL and not _shape(values):
-        spare = list(range(len(_shape(mask)), rank))
-        chosen = op.Add(self, values) if accumulate else values
-        if self.dtype != DataType.BOOL:
-            return op.Where(op.Unsqueeze(mask, spare) if spare else mask, chosen, self)
+    """The indexed axes are moved to the front and merged, which makes this a scatter of rows."""
+    values = promote(values)
+    rank, mask = rank_of(base), indices[0]
+    if len(indices) == 1 and mask and mask.dtype == DataType.BOOL and not shape_of(values):
+        trailing_axes = list(range(rank_of(mask), rank))
+        chosen = op.Add(base, values) if accumulate else values
+        if base.dtype != DataType.BOOL:
+            return op.Where(
+                op.Unsqueeze(mask, trailing_axes) if trailing_axes else mask, chosen, base
+            )
 
-    indexed = _by_axis(indices)
+    indexed = indices_by_axis(indices)
     axes, rest = list(indexed), [at for at in range(rank) if at not in indexed]
-    place, count = op.Constant(value_int=0), op.Constant(value_ints=[1])
-    for axis, (index, _) in indexed.items():
-        size = op.Gather(op.Shape(self), axis)
-        place = op.Add(op.Mul(place, size), op.Where(op.Less(index, 0), op.Add(index, size), index))
-        count = op.Mul(count, size)
-    front = op.Transpose(self, perm=axes + rest)
+    offset, count = merged_index(base, indexed)
+    front = op.Transpose(base, perm=axes + rest)
     trailing = op.Shape(front, start=len(axes))
 
-    # As in NumPy, the index's own axes stay in place only if the indexed axes are adjacent.
-    before = axes[0] if axes[-1] - axes[0] + 1 == len(axes) else 0
-    own = max(depth for _, depth in indexed.values())
+    before = axes_before_index(axes)
+    index_rank = max(depth for _, depth in indexed.values())
     parts = (
         op.Slice(trailing, [0], [before]),
-        op.Shape(place),
+        op.Shape(offset),
         op.Slice(trailing, [before], [rank]),
     )
     rows = op.Expand(values, op.Concat(*parts, axis=0))
     if before:
         order = [
-            *range(before, before + own),
+            *range(before, before + index_rank),
             *range(before),
-            *range(before + own, own + len(rest)),
+            *range(before + index_rank, index_rank + len(rest)),
         ]
         rows = op.Transpose(rows, perm=order)
-    place = op.Reshape(place, [-1])
-    rows = op.Reshape(rows, op.Concat(op.Shape(place), trailing, axis=0), allowzero=1)
+    offset = op.Reshape(offset, [-1])
+    rows = op.Reshape(rows, op.Concat(op.Shape(offset), trailing, axis=0), allowzero=1)
     base = op.Reshape(front, op.Concat(count, trailing, axis=0), allowzero=1)
-    result = _reduction(self, "sum" if accumulate else "replace").apply(
-        base, place, rows, 1 + len(rest)
+    result = _reduction(base, "sum" if accumulate else "replace").apply(
+        base, offset, rows, 1 + len(rest)
     )
     result = op.Reshape(result, op.Shape(front), allowzero=1)
     return op.Transpose(result, perm=[(axes + rest).index(at) for at in range(rank)])
-
-
-def gather(self: Value, dim: int, index: Value, sparse_grad: bool = False) -> Value:
-    """With an index that repeats across each row, whole rows can be copied."""
-    rank = len(_shape(self))
-    if rank and len(_shape(index)) == rank:
-        axis = dim % rank
-        whole = all(_shape(index)[at] == _shape(self)[at] for at in range(rank) if at != axis)
-        if whole and (vector := _vector_under(index, axis)) is not None:
-            return op.Gather(self, vector, axis=axis)
-    return stock.aten_gather(self, dim, index)  # pyright: ignore
-
-
-def index(self: Value, indices: Sequence[Value | None]) -> Value:
-    """`x[i]` and `x[:, mask]` are a plain Gather, which is faster than GatherND, and fuses."""
-    if sum(1 if i.dtype != DataType.BOOL else len(_shape(i)) for i in indices if i) != 1:
-        return stock.aten_index(self, indices)  # pyright: ignore
-    ((axis, (vector, _)),) = _by_axis(indices).items()
-    return op.Gather(self, vector, axis=axis)
-
-
-def index_select(self: Value, dim: int, index: Value) -> Value:
-    if not _shape(self) or len(_shape(index)) != 1:
-        return stock.aten_index_select(self, dim, index)  # pyright: ignore
-    return op.Gather(self, _int64(index), axis=dim % len(_shape(self)))
-
-
-def embedding(
-    weight: Value,
-    indices: Value,
-    padding_idx: int = -1,
-    scale_grad_by_freq: bool = False,
-    sparse: bool = False,
-) -> Value:
-    """Gather would wrap a negative category around, where torch raises. This makes it an error."""
-    indices = _int64(indices)
-    return op.Gather(weight, op.Where(op.Less(indices, 0), op.Gather(op.Shape(weight), 0), indices))
-
-
-def largest(self: Value) -> Value:
-    """With no indices the largest is -1, so that `index.max() + 1` counts no segments."""
-    result = stock.aten_max(self)  # pyright: ignore
-    return (
-        op.Where(op.Equal(op.Size(self), 0), -1, result) if self.dtype == DataType.INT64 else result
-    )
-
-
-def stable_sort(
-    self: Value, stable: bool | None = None, dim: int = -1, descending: bool = False
-) -> Any:
-    """The stock sort is a TopK, which is stable already."""
-    return stock.aten_sort(self, dim, descending)  # pyright: ignore
-
-
-def translation_table() -> dict[Callable[..., Any], Callable[..., Any]]:
-    aten = torch.ops.aten
-    return {
-        aten.scatter_add.default: scatter_add,
-        aten.scatter_reduce.two: scatter_reduce,
-        aten.scatter.reduce: scatter_with_reduce,
-        aten.scatter.value_reduce: scatter_with_reduce,
-        aten.index_add.default: index_add,
-        aten.index_reduce.default: index_reduce,
-        aten.index_put.default: index_put,
-        aten._unsafe_index_put.default: index_put,
-        aten.embedding.default: embedding,
-        aten.max.default: largest,
-        aten.sort.stable: stable_sort,
-        aten.gather.default: gather,
-        aten.index.Tensor: index,
-        aten.index_select.default: index_select,
-    }
