@@ -13,6 +13,7 @@ import sympy
 import torch
 from torch import _assert_async as check_when_run
 from torch import _check as assume
+from torch import _sym_sqrt as sym_sqrt_in_graphs  # pyright: ignore
 from torch._decomp import decomposition_table
 from torch._guards import detect_fake_mode
 from torch._ops import OpOverload
@@ -53,6 +54,7 @@ __all__ = [
     "free_unbacked_symbols",
     "onnx_exporter",
     "shapes_config",
+    "sym_sqrt_in_graphs",
     "torch_dtype_to_onnx_dtype",
     "tree_leaves",
     "tree_map",

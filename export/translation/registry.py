@@ -22,6 +22,7 @@ from .aten import (  # noqa: F401  # Importing a module registers its translatio
     indexing,
     normalisation,
     products,
+    recurrent,
     reductions,
     scans,
     scatters,

@@ -46,7 +46,9 @@ def exported(name, path):
 def test_is_right_everywhere(name, tmp_path):
     path = tmp_path / "m.onnx"
     report, feed, expected = exported(name, path)
-    assert not report.needs_kernels and not report.skipped
+    assert not report.needs_kernels
+    # A layer with one weight for each type of edge cannot itself take a large type.
+    assert set(report.skipped) <= ({"large integers"} if "edge_type" in feed else set())
     assert report.ops or name in ("BatchNorm", "gather_coo", "gather_csr")
     onnx.checker.check_model(path, full_check=True)
     assert b"ScatterND" not in path.read_bytes()

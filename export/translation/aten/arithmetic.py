@@ -8,6 +8,7 @@ import onnx_ir as ir
 import torch
 from onnx_ir import DataType, Value
 
+from ...tracing.torch_private import sym_sqrt_in_graphs
 from ..input_checks import zeros_unless
 from ..nodes import Operand, cast, constant, dtype_of, is_float, op
 from .table import elementwise, promote, result_dtype, translates
@@ -110,7 +111,7 @@ def floor_divide(a: Value, b: Value) -> Value:
     return op.Where(op.Equal(b, 0), op.Div(a, b), op.Round(quotient))
 
 
-@elementwise("sqrt prims:sqrt", torch._sym_sqrt)  # pyright: ignore
+@elementwise("sqrt prims:sqrt", torch.sym_sqrt, sym_sqrt_in_graphs)
 def square_root(x: Value) -> Value:
     return op.Sqrt(x)
 

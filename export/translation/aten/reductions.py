@@ -144,28 +144,29 @@ def _position_of_extreme(kind: str, x: Value, dim: int | None, keepdim: bool) ->
 def _register_extreme(kind: str) -> None:
     name = kind.lower()
 
-    @translates(f"a{name} {name}")
-    def values(x: Value, dims: Dims = None, keepdim: bool = False) -> Value:
-        return extreme(kind, x, axes_of(x, dims), keepdim)
-
     @translates(f"arg{name}")
     def position(x: Value, dim: int | None = None, keepdim: bool = False) -> Value:
         return _position_of_extreme(kind, x, dim, keepdim)
 
     @translates(f"{name}.dim")
     def both(x: Value, dim: int, keepdim: bool = False) -> tuple[Value, Value]:
-        return values(x, dim, keepdim), position(x, dim, keepdim)
+        return extreme(kind, x, axes_of(x, dim), keepdim), position(x, dim, keepdim)
 
 
 _register_extreme("Max")
 _register_extreme("Min")
 
 
-@translates("max")
-def largest(x: Value) -> Value:
+@translates("max amax")
+def largest(x: Value, dims: Dims = None, keepdim: bool = False) -> Value:
     """The largest of no indices is -1, so that `index.max() + 1` counts no segments."""
-    result = extreme("Max", x, axes_of(x, None), False)
+    result = extreme("Max", x, axes_of(x, dims), keepdim)
     return op.Where(op.Equal(op.Size(x), 0), -1, result) if x.dtype == DataType.INT64 else result
+
+
+@translates("min amin")
+def smallest(x: Value, dims: Dims = None, keepdim: bool = False) -> Value:
+    return extreme("Min", x, axes_of(x, dims), keepdim)
 
 
 @translates("logsumexp")
