@@ -2,5 +2,5 @@
 #define GNNSERVE_SET avx2
 #define GNNSERVE_LANES 8
 #define GNNSERVE_TARGET "avx2,fma"
-#include "instruction_set.h"
+#include "op_table.h"
 #endif

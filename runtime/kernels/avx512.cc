@@ -2,5 +2,5 @@
 #define GNNSERVE_SET avx512
 #define GNNSERVE_LANES 16
 #define GNNSERVE_TARGET "avx512f,avx512dq,avx512vl,avx2,fma"
-#include "instruction_set.h"
+#include "op_table.h"
 #endif

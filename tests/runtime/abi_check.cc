@@ -1,8 +1,8 @@
-// Holds runtime/kernels/onnxruntime_abi.h against onnxruntime's own header. It only has to compile.
+// Holds runtime/kernels/onnxruntime/abi.h against onnxruntime's own header. It only has to compile.
 
 #include <onnxruntime_c_api.h>
 
-#include "../../runtime/kernels/onnxruntime_abi.h"
+#include "../../runtime/kernels/onnxruntime/abi.h"
 
 namespace ours = gnnserve::abi;
 

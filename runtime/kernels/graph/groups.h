@@ -4,7 +4,7 @@
 // and no result depends on the other segments.
 #pragma once
 
-#include "call.h"
+#include "../onnxruntime/call.h"
 
 namespace gnnserve {
 

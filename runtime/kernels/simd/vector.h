@@ -1,5 +1,5 @@
 // The one vector abstraction: a register of floats, a pack of four, and a loop over a row of any
-// width. Included once for each instruction set, inside its namespace; see instruction_set.h.
+// width. Included once for each instruction set, inside its namespace; see op_table.h.
 
 #define GNNSERVE_INLINE [[gnu::always_inline]] inline
 

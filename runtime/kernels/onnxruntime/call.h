@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "onnxruntime_abi.h"
+#include "abi.h"
 
 namespace gnnserve {
 

@@ -10,8 +10,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "call.h"
-#include "groups.h"
+#include "onnxruntime/call.h"
+#include "graph/groups.h"
 
 #define GNNSERVE_PRAGMA(...) GNNSERVE_PRAGMA_TEXT(__VA_ARGS__)
 #define GNNSERVE_PRAGMA_TEXT(...) _Pragma(#__VA_ARGS__)
@@ -28,13 +28,13 @@ GNNSERVE_PRAGMA(GCC target(GNNSERVE_TARGET))
 namespace gnnserve::GNNSERVE_SET {
 
 // In order of dependence.
-#include "vector.h"
+#include "simd/vector.h"
 
-#include "incoming.h"
-#include "product.h"
+#include "graph/incoming.h"
+#include "simd/product.h"
 
 #include "ops/epilogue.h"
-#include "ops/moments.h"
+#include "graph/moments.h"
 #include "ops/segment_reduce.h"
 
 #include "ops/agn.h"
