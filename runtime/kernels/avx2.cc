@@ -1,3 +1,4 @@
+// Compiles every op for AVX2.
 #ifdef __x86_64__
 #define GNNSERVE_SET avx2
 #define GNNSERVE_LANES 8

@@ -1,3 +1,4 @@
+// Compiles every op for AVX-512.
 #ifdef __x86_64__
 #define GNNSERVE_SET avx512
 #define GNNSERVE_LANES 16

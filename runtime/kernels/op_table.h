@@ -1,103 +1,127 @@
-// Compiles every op for one instruction set, in the namespace GNNSERVE_SET.
+// Every op: its name, its inputs and outputs in order, and its kernel.
 //
-// The including file names the set, its vector length and, if any, its target features. Only the
-// code in that namespace gets those features. Shared headers come first and keep the baseline, so
-// the linker can never hand an older processor an AVX copy of a shared function.
-
-#include <cmath>
-#include <cstring>
-#include <memory>
-#include <type_traits>
-#include <utility>
+// Kernels ask for inputs by these names. A test checks this table against the one in export/ops,
+// which also has each op's standard-op body. A kernel replaces a stored body by name, so a released
+// row never changes its types, their order or its maths.
+#pragma once
 
 #include "onnxruntime/call.h"
-#include "graph/groups.h"
-
-#define GNNSERVE_PRAGMA(...) GNNSERVE_PRAGMA_TEXT(__VA_ARGS__)
-#define GNNSERVE_PRAGMA_TEXT(...) _Pragma(#__VA_ARGS__)
-
-#ifdef GNNSERVE_TARGET
-#include <immintrin.h>
-#ifdef __clang__
-GNNSERVE_PRAGMA(clang attribute push(__attribute__((target(GNNSERVE_TARGET))), apply_to = function))
-#else
-GNNSERVE_PRAGMA(GCC target(GNNSERVE_TARGET))
-#endif
-#endif
-
-namespace gnnserve::GNNSERVE_SET {
-
-// In order of dependence.
-#include "simd/vector.h"
-
-#include "graph/incoming.h"
-#include "simd/product.h"
-
-#include "ops/epilogue.h"
-#include "graph/moments.h"
-#include "ops/segment_reduce.h"
-
-#include "ops/agn.h"
-#include "ops/neighbour_reduce.h"
-
-#include "ops/weighted_neighbour_sum.h"
-
 #include "ops/adaptive_elu.h"
+#include "ops/agn.h"
 #include "ops/attention_sum.h"
+#include "ops/epilogue.h"
+#include "ops/fused_rows.h"
 #include "ops/gated_aggregate.h"
+#include "ops/gated_layer.h"
 #include "ops/graph_norm.h"
 #include "ops/linear.h"
 #include "ops/log_sigmoid.h"
+#include "ops/neighbour_reduce.h"
+#include "ops/neighbour_search.h"
 #include "ops/scaled_neighbour_sum.h"
+#include "ops/segment_reduce.h"
 #include "ops/segment_softmax.h"
 #include "ops/self_loops.h"
 #include "ops/sort_edges.h"
+#include "ops/weighted_neighbour_sum.h"
+#include "simd/target.h"
 
-#include "ops/gated_layer.h"
+GNNSERVE_BEGIN_TARGET
 
-// A kernel replaces a stored function body by name, so a released row never changes its signature
-// or its maths. The bodies are in export/bodies.
 extern const Op kOps[] = {
-    {"SegmentSum", "fii", "f", segment_reduce<Sum>},
-    {"SegmentMean", "fii", "f", segment_reduce<Mean>},
-    {"SegmentMax", "fii", "f", segment_reduce<Max>},
-    {"SegmentMin", "fii", "f", segment_reduce<Min>},
-    {"SegmentProduct", "fii", "f", segment_reduce<Product, 1>},
-    {"SegmentVariance", "fii", "f", segment_reduce<Variance>},
-    {"SegmentSoftmax", "fii", "f", segment_softmax},
-    {"NeighbourSum", "fiii", "f", neighbour_reduce<Sum>},
-    {"NeighbourMean", "fiii", "f", neighbour_reduce<Mean>},
-    {"NeighbourMax", "fiii", "f", neighbour_reduce<Max>},
-    {"NeighbourMin", "fiii", "f", neighbour_reduce<Min>},
-    {"WeightedNeighbourSum", "fiiif", "f", weighted_neighbour_sum},
-    {"ScaledNeighbourSum", "fiiifff", "f", scaled_neighbour_sum},
-    {"AttentionSum", "fiiiff", "f", attention_sum<GivenLogits>},
-    {"SourceAttentionSum", "fiiifff", "f", attention_sum<SourceLogits>},
-    {"AdditiveAttentionSum", "fiiiffff", "f", attention_sum<AdditiveLogits>},
-    {"DynamicAttentionSum", "fiiiffff", "f", attention_sum<DynamicLogits>},
-    {"GatedAggregate", "fffffi", "ff", gated_aggregate},
-    {"GatedNodes", "fffi", "f", gated_nodes},
-    {"GatedLayer", "fffiiiff", "ff", gated_layer},
-    {"Linear", "fff", "f", linear<same>},
-    {"LinearRelu", "fff", "f", linear<relu>},
-    {"AdaptiveElu", "ff", "f", adaptive_elu},
-    {"LogSigmoid", "f", "f", log_sigmoid},
-    {"SortEdges", "iii", "iii", sort_edges},
-    {"WithSelfLoops", "ii", "ii", with_self_loops},
-    {"GraphNorm", "fiif", "f", graph_norm<Plain>},
-    {"GraphNormReluAdd", "fiiff", "f", graph_norm<ReluAdd>},
-    {"GraphNormEluAdd", "fiiff", "f", graph_norm<EluAdd>},
-    {"NodeAGN", "fiiif", "f", node_agn<Plain>},
-    {"NodeAGNReluAdd", "fiiiff", "f", node_agn<ReluAdd>},
-    {"NodeAGNEluAdd", "fiiiff", "f", node_agn<EluAdd>},
-    {"EdgeAGN", "fiiif", "f", edge_agn<Plain>},
-    {"EdgeAGNReluAdd", "fiiiff", "f", edge_agn<ReluAdd>},
-    {"EdgeAGNEluAdd", "fiiiff", "f", edge_agn<EluAdd>},
+    {"SegmentSum", "float32 values, int64 index, int64 count", "float32 out",
+     stateless<segment_reduce<Sum>>},
+    {"SegmentMean", "float32 values, int64 index, int64 count", "float32 out",
+     stateless<segment_reduce<Mean>>},
+    {"SegmentMax", "float32 values, int64 index, int64 count", "float32 out",
+     stateless<segment_reduce<Max>>},
+    {"SegmentMin", "float32 values, int64 index, int64 count", "float32 out",
+     stateless<segment_reduce<Min>>},
+    {"SegmentProduct", "float32 values, int64 index, int64 count", "float32 out",
+     stateless<segment_reduce<Product, 1>>},
+    {"SegmentVariance", "float32 values, int64 index, int64 count", "float32 out",
+     stateless<segment_reduce<Variance>>},
+    {"SegmentSoftmax", "float32 values, int64 index, int64 count", "float32 out",
+     stateless<segment_softmax>},
+    {"NeighbourSum", "float32 x, int64 source, int64 target, int64 count", "float32 out",
+     stateless<neighbour_reduce<Sum>>},
+    {"NeighbourMean", "float32 x, int64 source, int64 target, int64 count", "float32 out",
+     stateless<neighbour_reduce<Mean>>},
+    {"NeighbourMax", "float32 x, int64 source, int64 target, int64 count", "float32 out",
+     stateless<neighbour_reduce<Max>>},
+    {"NeighbourMin", "float32 x, int64 source, int64 target, int64 count", "float32 out",
+     stateless<neighbour_reduce<Min>>},
+    {"WeightedNeighbourSum", "float32 x, int64 source, int64 target, int64 count, float32 weight",
+     "float32 out", stateless<weighted_neighbour_sum>},
+    {"ScaledNeighbourSum",
+     "float32 x, int64 source, int64 target, int64 count, float32 source_scale, float32 "
+     "target_scale, float32 epilogue",
+     "float32 out", stateless<scaled_neighbour_sum>},
+    {"AttentionSum",
+     "float32 x, int64 source, int64 target, int64 count, float32 logits, float32 epilogue",
+     "float32 out", stateless<attention_sum<GivenLogits>>},
+    {"SourceAttentionSum",
+     "float32 x, int64 source, int64 target, int64 count, float32 source_logits, float32 offset, "
+     "float32 epilogue",
+     "float32 out", stateless<attention_sum<SourceLogits>>},
+    {"AdditiveAttentionSum",
+     "float32 x, int64 source, int64 target, int64 count, float32 source_logits, float32 "
+     "target_logits, float32 slope, float32 epilogue",
+     "float32 out", stateless<attention_sum<AdditiveLogits>>},
+    {"DynamicAttentionSum",
+     "float32 x, int64 source, int64 target, int64 count, float32 x_target, float32 attention, "
+     "float32 slope, float32 epilogue",
+     "float32 out", stateless<attention_sum<DynamicLogits>>},
+    {"GatedAggregate",
+     "float32 own, float32 message, float32 at_target, float32 at_source, float32 edge, int64 "
+     "edge_index",
+     "float32 nodes, float32 edges", stateless<gated_aggregate>},
+    {"GatedNodes", "float32 maps, float32 edge, float32 weight, int64 edge_index", "float32 nodes",
+     stateless<gated_nodes>},
+    {"GatedLayer",
+     "float32 maps, float32 edge, float32 weight, int64 edge_index, int64 batch, int64 count, "
+     "float32 weights, float32 residual",
+     "float32 nodes, float32 edges", stateless<gated_layer>},
+    {"Linear", "float32 x, float32 weight, float32 bias", "float32 out", prepared<Linear<false>>},
+    {"LinearRelu", "float32 x, float32 weight, float32 bias", "float32 out",
+     prepared<Linear<true>>},
+    {"AdaptiveElu", "float32 x, float32 logits", "float32 out", stateless<adaptive_elu>},
+    {"LogSigmoid", "float32 x", "float32 out", stateless<log_sigmoid>},
+    {"SortEdges", "int64 source, int64 target, int64 count",
+     "int64 sorted_source, int64 sorted_target, int64 order", stateless<sort_edges>},
+    {"WithSelfLoops", "int64 edge_index, int64 count", "int64 source, int64 target",
+     stateless<with_self_loops>},
+    {"RadiusSearch",
+     "float32 x, float32 y, int64 batch_x, int64 batch_y, int64 limit, int64 skip_self, float32 "
+     "squared_radius",
+     "int64 pairs", stateless<neighbour_search<false>>},
+    {"NearestSearch",
+     "float32 x, float32 y, int64 batch_x, int64 batch_y, int64 limit, int64 skip_self",
+     "int64 pairs", stateless<neighbour_search<true>>},
+    {"GraphNorm", "float32 x, int64 batch, int64 count, float32 weights", "float32 out",
+     stateless<graph_norm<NoEpilogue>>},
+    {"GraphNormReluAdd", "float32 x, int64 batch, int64 count, float32 weights, float32 residual",
+     "float32 out", stateless<graph_norm<ReluAdd>>},
+    {"GraphNormEluAdd", "float32 x, int64 batch, int64 count, float32 weights, float32 residual",
+     "float32 out", stateless<graph_norm<EluAdd>>},
+    {"NodeAGN", "float32 x, int64 edge_index, int64 batch, int64 count, float32 weights",
+     "float32 out", stateless<node_agn<NoEpilogue>>},
+    {"NodeAGNReluAdd",
+     "float32 x, int64 edge_index, int64 batch, int64 count, float32 weights, float32 residual",
+     "float32 out", stateless<node_agn<ReluAdd>>},
+    {"NodeAGNEluAdd",
+     "float32 x, int64 edge_index, int64 batch, int64 count, float32 weights, float32 residual",
+     "float32 out", stateless<node_agn<EluAdd>>},
+    {"EdgeAGN", "float32 x, int64 edge_index, int64 batch, int64 count, float32 weights",
+     "float32 out", stateless<edge_agn<NoEpilogue>>},
+    {"EdgeAGNReluAdd",
+     "float32 x, int64 edge_index, int64 batch, int64 count, float32 weights, float32 residual",
+     "float32 out", stateless<edge_agn<ReluAdd>>},
+    {"EdgeAGNEluAdd",
+     "float32 x, int64 edge_index, int64 batch, int64 count, float32 weights, float32 residual",
+     "float32 out", stateless<edge_agn<EluAdd>>},
+    {"FusedRows", "any inputs...", "float32 outputs...", prepared<FusedRows>},
     {},
 };
 
-}  // namespace gnnserve::GNNSERVE_SET
-
-#if defined(GNNSERVE_TARGET) && defined(__clang__)
-#pragma clang attribute pop
-#endif
+GNNSERVE_END_TARGET

@@ -1,4 +1,4 @@
-// Holds runtime/kernels/onnxruntime/abi.h against onnxruntime's own header. It only has to compile.
+// Checks runtime/kernels/onnxruntime/abi.h against onnxruntime's own header. It only has to compile.
 
 #include <onnxruntime_c_api.h>
 
@@ -30,6 +30,11 @@ SLOT(KernelContext_GetOutput);
 SLOT(ReleaseTensorTypeAndShapeInfo);
 SLOT(HasSessionConfigEntry);
 SLOT(GetSessionConfigEntry);
+SLOT(GetTensorElementType);
+SLOT(KernelInfoGetAttribute_string);
+SLOT(KernelInfo_GetInputCount);
+SLOT(KernelInfo_GetOutputCount);
+SLOT(KernelInfoGetConstantInput_tensor);
 SLOT(KernelContext_ParallelFor);
 
 MEMBER(version, version);
@@ -45,6 +50,10 @@ MEMBER(KernelDestroy, destroy_kernel);
 MEMBER(GetInputCharacteristic, input_optionality);
 MEMBER(GetOutputCharacteristic, output_optionality);
 MEMBER(GetInputMemoryType, input_memory);
+MEMBER(GetVariadicInputMinArity, min_variadic_inputs);
+MEMBER(GetVariadicInputHomogeneity, variadic_inputs_share_type);
+MEMBER(GetVariadicOutputMinArity, min_variadic_outputs);
+MEMBER(GetVariadicOutputHomogeneity, variadic_outputs_share_type);
 MEMBER(CreateKernelV2, create_kernel);
 MEMBER(KernelComputeV2, compute);
 MEMBER(InferOutputShapeFn, infer_shapes);
@@ -57,4 +66,7 @@ static_assert(ours::kFail == ORT_FAIL);
 static_assert(ours::kInvalidArgument == ORT_INVALID_ARGUMENT);
 static_assert(ours::kFloat == ONNX_TENSOR_ELEMENT_DATA_TYPE_FLOAT);
 static_assert(ours::kInt64 == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64);
-static_assert(INPUT_OUTPUT_REQUIRED == 0 && OrtMemTypeDefault == 0);
+static_assert(ours::kAnyType == ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED);
+static_assert(ours::kRequired == INPUT_OUTPUT_REQUIRED);
+static_assert(ours::kVariadic == INPUT_OUTPUT_VARIADIC);
+static_assert(OrtMemTypeDefault == 0);

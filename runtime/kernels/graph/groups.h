@@ -4,18 +4,24 @@
 // and no result depends on the other segments.
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "../onnxruntime/arrays.h"
 #include "../onnxruntime/call.h"
 
 namespace gnnserve {
 
-struct Rows {
+// The numbers of one group's rows, in ascending order.
+struct GroupRows {
   const int32_t *first, *last;
   const int32_t* begin() const { return first; }
   const int32_t* end() const { return last; }
   int64_t size() const { return last - first; }
-  // At most `most` rows, from the one at `from`.
-  Rows part(int64_t from, int64_t most) const {
-    return {first + from, first + std::min(size(), from + most)};
+  // Returns at most `limit` rows, after skipping `offset`.
+  GroupRows part(int64_t offset, int64_t limit) const {
+    return {first + offset, first + std::min(size(), offset + limit)};
   }
 };
 
@@ -25,25 +31,32 @@ class Groups {
   Groups(Indices index, int64_t count);
 
   int64_t count() const { return int64_t(starts_.size()) - 1; }
-  Rows operator[](int64_t group) const {
+  GroupRows operator[](int64_t group) const {
     return {rows_.data() + starts_[group], rows_.data() + starts_[group + 1]};
   }
 
+  // The rows of all groups, one group after another, and where each group starts among them.
+  const int32_t* order() const { return rows_.data(); }
+  int64_t start(int64_t group) const { return starts_[group]; }
+  // Whether the index was sorted, so that `order` is 0, 1, 2...
+  bool in_order() const { return in_order_; }
+
   // Runs visit(group, rows) for every group, in tasks of about equal work.
   template <typename Visit>
-  void each(const Call& call, int64_t width, Visit visit) const {
-    const std::vector<int64_t> cuts = cut(width);
-    call.parallel(cuts.size() - 1, [&](int64_t task) {
-      for (int64_t group = cuts[task]; group < cuts[task + 1]; ++group) {
+  void for_each(const Call& call, int64_t width, Visit visit) const {
+    const std::vector<int64_t> boundaries = task_boundaries(width);
+    call.parallel(boundaries.size() - 1, [&](int64_t task) {
+      for (int64_t group = boundaries[task]; group < boundaries[task + 1]; ++group) {
         visit(group, (*this)[group]);
       }
     });
   }
 
  private:
-  std::vector<int64_t> cut(int64_t width) const;
+  std::vector<int64_t> task_boundaries(int64_t width) const;
 
   std::vector<int32_t> starts_, rows_;
+  bool in_order_;
 };
 
 }  // namespace gnnserve

@@ -1,7 +1,7 @@
 // The few parts of onnxruntime's C interface that this library uses.
 //
 // The wheels ship no headers. The interface is a table of function pointers that only ever grows,
-// so a slot's number is all that we need. tests/runtime/abi_check.cc holds every number and layout
+// so a slot's number is all that we need. tests/runtime/abi_check.cc checks every number and layout
 // here against the real header.
 #pragma once
 
@@ -13,8 +13,11 @@ namespace gnnserve::abi {
 constexpr uint32_t kVersion = 17;  // The first with KernelContext_ParallelFor.
 constexpr int kFail = 1;
 constexpr int kInvalidArgument = 2;
+constexpr int kAnyType = 0;
 constexpr int kFloat = 1;
 constexpr int kInt64 = 7;
+constexpr int kRequired = 0;
+constexpr int kVariadic = 2;
 
 struct Api;
 struct Context;
@@ -43,7 +46,10 @@ struct CustomOp {
   int (*input_optionality)(const CustomOp*, size_t);
   int (*output_optionality)(const CustomOp*, size_t);
   int (*input_memory)(const CustomOp*, size_t);
-  void* variadic_arguments[4];
+  int (*min_variadic_inputs)(const CustomOp*);
+  int (*variadic_inputs_share_type)(const CustomOp*);
+  int (*min_variadic_outputs)(const CustomOp*);
+  int (*variadic_outputs_share_type)(const CustomOp*);
   Status* (*create_kernel)(const CustomOp*, const Api*, const KernelInfo*, void** kernel);
   Status* (*compute)(void* kernel, Context*);
   void* infer_shapes;
@@ -65,16 +71,23 @@ constexpr Slot<26, Status*, const char*, Domain**> CreateCustomOpDomain;
 constexpr Slot<27, Status*, Domain*, const CustomOp*> CustomOpDomain_Add;
 constexpr Slot<28, Status*, SessionOptions*, Domain*> AddCustomOpDomain;
 constexpr Slot<51, Status*, const Value*, void**> GetTensorMutableData;
+constexpr Slot<60, Status*, const Shape*, int*> GetTensorElementType;
 constexpr Slot<61, Status*, const Shape*, size_t*> GetDimensionsCount;
 constexpr Slot<62, Status*, const Shape*, int64_t*, size_t> GetDimensions;
 constexpr Slot<65, Status*, const Value*, Shape**> GetTensorTypeAndShape;
+constexpr Slot<87, Status*, const KernelInfo*, const char*, char*, size_t*>
+    KernelInfoGetAttribute_string;
 constexpr Slot<90, Status*, const Context*, size_t, const Value**> KernelContext_GetInput;
 constexpr Slot<91, Status*, Context*, size_t, const int64_t*, size_t, Value**>
     KernelContext_GetOutput;
 constexpr Slot<99, void, Shape*> ReleaseTensorTypeAndShapeInfo;
+constexpr Slot<230, Status*, const KernelInfo*, size_t*> KernelInfo_GetInputCount;
+constexpr Slot<231, Status*, const KernelInfo*, size_t*> KernelInfo_GetOutputCount;
 constexpr Slot<237, Status*, const SessionOptions*, const char*, int*> HasSessionConfigEntry;
 constexpr Slot<238, Status*, const SessionOptions*, const char*, char*, size_t*>
     GetSessionConfigEntry;
+constexpr Slot<249, Status*, const KernelInfo*, size_t, int*, const Value**>
+    KernelInfoGetConstantInput_tensor;
 constexpr Slot<274, Status*, const Context*, void (*)(void*, size_t), size_t, size_t, void*>
     KernelContext_ParallelFor;
 

@@ -1,119 +1,137 @@
-// One run of one node: its checked inputs, its outputs, and onnxruntime's thread pool.
+// What a kernel gets from onnxruntime: its node when a session opens, and a Call for each run.
 #pragma once
 
-#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <initializer_list>
-#include <stdexcept>
+#include <memory>
+#include <new>
+#include <optional>
 #include <string>
-#include <vector>
 
 #include "abi.h"
+#include "arrays.h"
+#include "signature.h"
 
 namespace gnnserve {
 
+// In an expected shape, a size that may be anything.
 constexpr int64_t kAny = -1;
-constexpr int64_t kMostRows = INT32_MAX - 1;
-
-template <typename T>
-struct Matrix {
-  T* data;
-  int64_t rows, width;
-  T* operator[](int64_t row) const { return data + row * width; }
-  operator Matrix<const T>() const { return {data, rows, width}; }
-};
-
-// The numbers from `first` up to `last`.
-struct Span {
-  struct Cursor {
-    int64_t at;
-    int64_t operator*() const { return at; }
-    void operator++() { ++at; }
-    bool operator!=(Cursor end) const { return at < end.at; }
-  };
-  int64_t first, last;
-  Cursor begin() const { return {first}; }
-  Cursor end() const { return {last}; }
-  int64_t size() const { return last - first; }
-  // At most `most` of them, from the one at `from`.
-  Span part(int64_t from, int64_t most) const {
-    return {first + from, std::min(last, first + from + most)};
-  }
-};
-
-struct Indices {
-  const char* name;
-  const int64_t* data;
-  int64_t size;
-  int64_t operator[](int64_t at) const { return data[at]; }
-  // Throws unless every entry is in [lowest, limit).
-  void check(int64_t limit, int64_t lowest = 0) const;
-};
-
-struct Edges {
-  Indices source, target;
-};
 
 // Thrown to hand one of onnxruntime's own errors back to it.
-struct Failure {
+struct OrtError {
   abi::Status* status;
 };
 
 inline void check(abi::Status* status) {
-  if (status) throw Failure{status};
+  if (status) throw OrtError{status};
 }
 
+// Identifies an input or output by its name in the op table.
+// `offset` picks one of the tensors that a variadic parameter stands for.
+struct Port {
+  Port(const char* name, size_t offset = 0) : name(name), offset(offset) {}
+  size_t position_in(const Signature& signature) const {
+    return signature.position_of(name) + offset;
+  }
+  const char* name;
+  size_t offset;
+};
+
+// What is known of a node before it runs.
+class NodeInfo {
+ public:
+  NodeInfo(const abi::Api* api, const abi::KernelInfo* info, const Signature& inputs)
+      : api_(api), info_(info), inputs_(inputs) {}
+
+  size_t input_count() const;
+  size_t output_count() const;
+  std::string text_attribute(const char* name) const;
+  // Returns an input's value, if it is a float32 matrix that is stored in the model.
+  std::optional<Matrix<const float>> constant_matrix(Port input) const;
+
+ private:
+  const abi::Api* api_;
+  const abi::KernelInfo* info_;
+  const Signature& inputs_;
+};
+
+// One run of one node: its checked inputs, its outputs, and onnxruntime's thread pool.
 class Call {
  public:
-  Call(const abi::Api* api, abi::Context* context) : api_(api), context_(context) {}
+  Call(const abi::Api* api, abi::Context* context, const Signature& inputs,
+       const Signature& outputs)
+      : api_(api), context_(context), inputs_(inputs), outputs_(outputs) {}
 
-  // Each of these takes the next input, and throws if its shape is not the one given.
-  Matrix<const float> matrix(const char* name, int64_t rows = kAny, int64_t width = kAny);
-  Indices indices(const char* name, int64_t size = kAny);
-  Edges edges(int64_t size = kAny);
-  int64_t count(const char* name);
+  // Each of these returns an input, and throws if its type or shape is not the expected one.
+  Matrix<const float> matrix(Port input, int64_t rows = kAny, int64_t width = kAny) const;
+  Indices indices(Port input, int64_t size = kAny) const;
+  Edges edges(Port input, int64_t size = kAny) const;
+  int64_t count(Port input) const;
+  float scalar(Port input) const;
 
-  // Allocates the next output.
-  Matrix<float> output(int64_t rows, int64_t width);
-  int64_t* output_indices(std::initializer_list<int64_t> shape);
+  // Each of these allocates an output.
+  Matrix<float> output(Port output, int64_t rows, int64_t width) const;
+  int64_t* output_indices(Port output, std::initializer_list<int64_t> shape) const;
 
-  // Runs task(0) to task(tasks - 1). Callers cut their work by its size and never by the number
+  // Runs task(0) to task(tasks - 1). Callers divide their work by its size and never by the number
   // of threads, so the bits of a result do not depend on that number.
   template <typename Task>
   void parallel(int64_t tasks, Task task) const {
     if (tasks == 1) task(0);
     if (tasks <= 1) return;
-    std::atomic<bool> starved{false};
+    std::atomic<bool> out_of_memory{false};
     auto guarded = [&](size_t number) {
       try {
         task(number);
-      } catch (const std::bad_alloc&) {  // The one thing that a task may throw.
-        starved = true;
+      } catch (const std::bad_alloc&) {  // The only exception that a task may throw.
+        out_of_memory = true;
       }
     };
     auto run = [](void* closure, size_t number) {
       (*static_cast<decltype(&guarded)>(closure))(number);
     };
     check(abi::KernelContext_ParallelFor(api_, context_, run, tasks, 0, &guarded));
-    if (starved) throw std::bad_alloc();
+    if (out_of_memory) throw std::bad_alloc();
   }
 
  private:
-  const void* input(const char* name, std::initializer_list<int64_t> expected, int64_t* shape);
-  void* allocate(std::initializer_list<int64_t> shape);
+  const void* checked_input(Port input, int type, std::initializer_list<int64_t> expected,
+                            int64_t* shape) const;
+  void* allocate(Port output, std::initializer_list<int64_t> shape, size_t item_bytes) const;
 
   const abi::Api* api_;
   abi::Context* context_;
-  size_t inputs_taken_ = 0, outputs_taken_ = 0;
+  const Signature &inputs_, &outputs_;
 };
 
-// A node of the gnnserve domain. Types are a letter each: f for float32, i for int64.
+// The code behind one node. Several threads may run it at once.
+struct Kernel {
+  virtual ~Kernel() = default;
+  virtual void run(const Call& call) const = 0;
+};
+
+// A row of the op table. `inputs` and `outputs` are in the form that Signature parses.
 struct Op {
   const char* name;
   const char* inputs;
   const char* outputs;
-  void (*run)(Call&);
+  std::unique_ptr<Kernel> (*create)(const NodeInfo&);
 };
+
+// An Op's `create`, for a kernel that prepares something from its node.
+template <typename Prepared>
+std::unique_ptr<Kernel> prepared(const NodeInfo& node) {
+  return std::make_unique<Prepared>(node);
+}
+
+// An Op's `create`, for a kernel that is a plain function.
+template <void (*function)(const Call&)>
+std::unique_ptr<Kernel> stateless(const NodeInfo&) {
+  struct Stateless : Kernel {
+    void run(const Call& call) const override { function(call); }
+  };
+  return std::make_unique<Stateless>();
+}
 
 }  // namespace gnnserve

@@ -1,11 +1,13 @@
 // The library's entry points: choosing an instruction set, and registering its ops.
 
 #include <cstdlib>
-#include <cstring>
 #include <deque>
 #include <map>
 #include <mutex>
 #include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
 
 #include "call.h"
 
@@ -86,7 +88,7 @@ abi::Status* guarded(const abi::Api* api, Action action) {
   try {
     action();
     return nullptr;
-  } catch (const Failure& failure) {
+  } catch (const OrtError& failure) {
     return failure.status;
   } catch (const std::invalid_argument& error) {
     return abi::CreateStatus(api, abi::kInvalidArgument, error.what());
@@ -97,36 +99,57 @@ abi::Status* guarded(const abi::Api* api, Action action) {
   }
 }
 
-// An op as onnxruntime wants it. Ops keep no state, so this also serves as every node's kernel.
+// An op in the form that onnxruntime registers.
 struct Registration : abi::CustomOp {
+  // What onnxruntime keeps for each node of the op.
+  struct Node {
+    const Registration& registration;
+    std::unique_ptr<Kernel> kernel;
+  };
+
   const abi::Api* api;
   Op op;
+  Signature inputs, outputs;
 
-  static const Op& of(const CustomOp* self) { return static_cast<const Registration*>(self)->op; }
-  static int type(char letter) { return letter == 'f' ? abi::kFloat : abi::kInt64; }
+  static const Registration& of(const CustomOp* self) {
+    return *static_cast<const Registration*>(self);
+  }
+  static int arity(const Parameter& parameter) {
+    return parameter.variadic ? abi::kVariadic : abi::kRequired;
+  }
 
-  Registration(const abi::Api* api, Op op) : CustomOp{}, api(api), op(op) {
+  Registration(const abi::Api* api, Op op)
+      : CustomOp{}, api(api), op(op), inputs(op.inputs), outputs(op.outputs) {
     using Self = const CustomOp*;
     version = abi::kVersion;
-    name = [](Self self) { return of(self).name; };
+    name = [](Self self) { return of(self).op.name; };
     provider = [](Self) { return "CPUExecutionProvider"; };
-    input_count = [](Self self) { return std::strlen(of(self).inputs); };
-    output_count = [](Self self) { return std::strlen(of(self).outputs); };
-    input_type = [](Self self, size_t at) { return type(of(self).inputs[at]); };
-    output_type = [](Self self, size_t at) { return type(of(self).outputs[at]); };
-    input_optionality = output_optionality = input_memory = [](Self, size_t) { return 0; };
     first_opset = last_opset = [](Self) { return 1; };
-    destroy_kernel = [](void*) {};
-    create_kernel = [](Self self, const abi::Api*, const abi::KernelInfo*, void** kernel) {
-      *kernel = const_cast<Registration*>(static_cast<const Registration*>(self));
-      return static_cast<abi::Status*>(nullptr);
-    };
-    compute = [](void* kernel, abi::Context* context) {
-      const auto& self = *static_cast<const Registration*>(kernel);
-      return guarded(self.api, [&] {
-        Call call(self.api, context);
-        self.op.run(call);
+
+    input_count = [](Self self) { return of(self).inputs.size(); };
+    input_type = [](Self self, size_t at) { return of(self).inputs[at].type; };
+    input_optionality = [](Self self, size_t at) { return arity(of(self).inputs[at]); };
+    input_memory = [](Self, size_t) { return 0; };
+    output_count = [](Self self) { return of(self).outputs.size(); };
+    output_type = [](Self self, size_t at) { return of(self).outputs[at].type; };
+    output_optionality = [](Self self, size_t at) { return arity(of(self).outputs[at]); };
+    min_variadic_inputs = min_variadic_outputs = [](Self) { return 1; };
+    variadic_inputs_share_type = [](Self) { return 0; };
+    variadic_outputs_share_type = [](Self) { return 1; };
+
+    create_kernel = [](Self self, const abi::Api*, const abi::KernelInfo* info, void** node) {
+      const Registration& own = of(self);
+      *node = nullptr;
+      return guarded(own.api, [&] {
+        *node = new Node{own, own.op.create(NodeInfo(own.api, info, own.inputs))};
       });
+    };
+    destroy_kernel = [](void* node) { delete static_cast<Node*>(node); };
+    compute = [](void* opaque, abi::Context* context) {
+      const Node& node = *static_cast<const Node*>(opaque);
+      const Registration& own = node.registration;
+      return guarded(own.api,
+                     [&] { node.kernel->run(Call(own.api, context, own.inputs, own.outputs)); });
     };
   }
 };
@@ -147,6 +170,13 @@ abi::Domain* domain_of(const abi::Api* api, const InstructionSet& set) {
   return domain;
 }
 
+// Returns a row of the op table, or the empty row that ends it.
+const Op& op_at(size_t number) {
+  const Op* op = portable::kOps;
+  while (op->name && number--) ++op;
+  return *op;
+}
+
 }  // namespace
 
 GNNSERVE_EXPORT abi::Status* RegisterCustomOps(abi::SessionOptions* options,
@@ -161,16 +191,14 @@ GNNSERVE_EXPORT abi::Status* RegisterCustomOps(abi::SessionOptions* options,
   });
 }
 
-// These two list names by number, and give null past the end.
+// Python lists what the library has by calling these with 0, 1, 2... until one returns null.
 
 GNNSERVE_EXPORT const char* gnnserve_instruction_set(size_t number) {
   return number < usable_sets().size() ? usable_sets()[number].name : nullptr;
 }
 
-GNNSERVE_EXPORT const char* gnnserve_op(size_t number) {
-  const Op* op = portable::kOps;
-  while (op->name && number--) ++op;
-  return op->name;
-}
+GNNSERVE_EXPORT const char* gnnserve_op(size_t number) { return op_at(number).name; }
+GNNSERVE_EXPORT const char* gnnserve_op_inputs(size_t number) { return op_at(number).inputs; }
+GNNSERVE_EXPORT const char* gnnserve_op_outputs(size_t number) { return op_at(number).outputs; }
 
 }  // namespace gnnserve

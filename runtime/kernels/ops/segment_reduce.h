@@ -1,8 +1,25 @@
 // SegmentSum, SegmentMean, SegmentMax, SegmentMin, SegmentVariance, SegmentProduct:
-//   values [rows, d], index [rows], count -> [count, d]. An empty segment gives 0, but a product
-//   of 1.
+//   values [rows, d], index [rows], count -> [count, d].
+//   An empty segment gives 0, except that its product is 1.
 //
-// A reduction takes a segment's rows, at least one, and a function that loads a row.
+// Each struct below reduces one segment. It takes the segment's rows, of which there is at least
+// one, and a function that loads a row.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <type_traits>
+#include <vector>
+
+#include "../graph/groups.h"
+#include "../graph/index_checks.h"
+#include "../onnxruntime/arrays.h"
+#include "../onnxruntime/call.h"
+#include "../simd/sums.h"
+#include "../simd/target.h"
+#include "../simd/vector.h"
+
+GNNSERVE_BEGIN_TARGET
 
 struct Sum {
   template <typename Range, typename Load>
@@ -22,7 +39,7 @@ struct Max {
   template <typename Range, typename Load>
   static auto of(Range rows, Load load) {
     auto largest = load(*rows.begin());
-    for (int64_t row : rows) largest = each(max, largest, load(row));
+    for (int64_t row : rows) largest = map_vectors(max, largest, load(row));
     return largest;
   }
 };
@@ -63,19 +80,21 @@ inline void sum_column(const float* values, Indices index, Matrix<float> out) {
 }
 
 template <typename Reduction, int kEmpty = 0>
-void segment_reduce(Call& call) {
+void segment_reduce(const Call& call) {
   const auto values = call.matrix("values");
   const Indices index = call.indices("index", values.rows);
-  const auto out = call.output(call.count("count"), values.width);
+  const auto out = call.output("out", call.count("count"), values.width);
   if (std::is_same_v<Reduction, Sum> && values.width == 1) {
     return sum_column(values.data, index, out);
   }
 
   const Groups segments(index, out.rows);
-  segments.each(call, values.width, [=](int64_t segment, Rows rows) {
-    across(values.width, [&](auto columns) {
+  segments.for_each(call, values.width, [=](int64_t segment, GroupRows rows) {
+    for_each_vector(values.width, [&](auto columns) {
       auto load = [&](int64_t row) { return columns.load(values[row]); };
       columns.store(out[segment], rows.size() ? Reduction::of(rows, load) : splat(kEmpty));
     });
   });
 }
+
+GNNSERVE_END_TARGET
