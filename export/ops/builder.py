@@ -21,6 +21,7 @@ class Builder:
     def node(
         self, op_type: str, *inputs: Any, domain: str = "", outputs: int = 1, **attributes: Any
     ) -> ir.Node:
+        """Add a node. Call this directly for one of another domain or with several outputs."""
         values = [self._value(given) for given in inputs]
         self.nodes.append(ir.node(op_type, values, attributes, domain=domain, num_outputs=outputs))
         return self.nodes[-1]

@@ -1,13 +1,14 @@
-"""GatedGCN's work on edges."""
-
-from typing import Any
+"""Bodies of the ops that do GatedGCN's work on edges."""
 
 from onnx_ir import Value
 
-from ...model_zoo.gated_gcn import GATE_EPSILON
 from .builder import Builder
-from .norms import RESIDUAL_OPS
-from .segments import Op, rows, segment_sum
+from .norms import agn
+from .rowwise import sigmoid
+from .segments import rows, segment_sum
+
+# Part of the released ops' maths, like its twin in the kernel. It must not follow the zoo's.
+GATE_EPSILON = 1e-6
 
 
 def gated_aggregate(
@@ -19,16 +20,16 @@ def gated_aggregate(
     edge: Value,
     edge_index: Value,
 ) -> tuple[Value, Value]:
-    source, target, nodes = op.Gather(edge_index, 0), op.Gather(edge_index, 1), rows(op, own)
+    source, target = op.Gather(edge_index, 0), op.Gather(edge_index, 1)
+    nodes = rows(op, own)
     edge = op.Add(op.Add(edge, op.Gather(at_target, target)), op.Gather(at_source, source))
-    # onnxruntime's Sigmoid is good to 1e-7 absolute, too coarse for gates that meet a 1e-6.
-    gate = op.Reciprocal(op.Add(op.Exp(op.Neg(edge)), 1.0))
+    gate = sigmoid(op, edge)
     received = segment_sum(op, op.Mul(gate, op.Gather(message, source)), target, nodes)
     gates = op.Add(segment_sum(op, gate, target, nodes), GATE_EPSILON)
     return op.Add(own, op.Div(received, gates)), edge
 
 
-def _gated(
+def _aggregate_from_maps(
     op: Builder, maps: Value, edge: Value, weight: Value, edge_index: Value
 ) -> tuple[Value, Value]:
     widths = op.Expand(op.Shape(weight, start=1), [4])
@@ -38,15 +39,22 @@ def _gated(
     )
 
 
+def gated_nodes(op: Builder, maps: Value, edge: Value, weight: Value, edge_index: Value) -> Value:
+    nodes, _ = _aggregate_from_maps(op, maps, edge, weight, edge_index)
+    return nodes
+
+
 def gated_layer(
-    op: Builder, maps: Value, edge: Value, weight: Value, edge_index: Value, *norm: Value
-) -> tuple[Value, Any]:
-    nodes, edges = _gated(op, maps, edge, weight, edge_index)
-    return nodes, RESIDUAL_OPS["EdgeAGNReluAdd"].body(op, edges, edge_index, *norm)
-
-
-GATED_OPS = {
-    "GatedAggregate": Op("fffffi", "ff", gated_aggregate),
-    "GatedNodes": Op("fffi", "f", lambda op, *inputs: _gated(op, *inputs)[0]),
-    "GatedLayer": Op("fffiiiff", "ff", gated_layer),
-}
+    op: Builder,
+    maps: Value,
+    edge: Value,
+    weight: Value,
+    edge_index: Value,
+    batch: Value,
+    count: Value,
+    weights: Value,
+    residual: Value,
+) -> tuple[Value, Value]:
+    nodes, edges = _aggregate_from_maps(op, maps, edge, weight, edge_index)
+    normalised = agn(op, edges, edge_index, batch, count, weights, on_edges=True)
+    return nodes, op.Add(residual, op.Relu(normalised))

@@ -1,36 +1,45 @@
-"""Ops that take each row by itself."""
+"""Bodies of the ops that take each row by itself, and the activations that other bodies use."""
 
-import onnx_ir as ir
 from onnx_ir import Value
 
 from .builder import Builder
-from .segments import Op, width_of
+from .segments import width_of
 
 
 def linear(op: Builder, x: Value, weight: Value, bias: Value) -> Value:
     return op.Gemm(x, weight, bias)
 
 
-def by_column(op: Builder, by_head: Value, x: Value) -> Value:
-    """Each head's value in each of its columns. A product beats a broadcast over short rows."""
-    heads, width = (op.Squeeze(width_of(op, value)) for value in (by_head, x))
-    head_of_column = op.Div(op.Range(0, width, 1), op.Div(width, heads))
-    owns = op.Equal(op.Unsqueeze(op.Range(0, heads, 1), [1]), head_of_column)
-    return op.MatMul(by_head, op.Cast(owns, to=ir.DataType.FLOAT))
+def linear_relu(op: Builder, x: Value, weight: Value, bias: Value) -> Value:
+    return op.Relu(linear(op, x, weight, bias))
+
+
+def spread_heads(op: Builder, by_head: Value, x: Value) -> Value:
+    """Repeat each head's value `[rows, heads]` over that head's share of the columns of `x`."""
+    columns_per_head = op.Div(width_of(op, x), width_of(op, by_head))
+    shape = op.Concat([1, 1], columns_per_head, axis=0)
+    return op.Flatten(op.Expand(op.Unsqueeze(by_head, [2]), shape), axis=1)
+
+
+def sigmoid(op: Builder, x: Value) -> Value:
+    """Return sigmoid(x), accurate even where it is tiny. onnxruntime's is only within 1e-7."""
+    return op.Reciprocal(op.Add(op.Exp(op.Neg(x)), 1.0))
+
+
+def _elu_below_zero(op: Builder, x: Value) -> Value:
+    """Return exp(min(x, 0)) - 1, written with tanh so that it does not cancel near 0."""
+    negative = op.Min(x, 0.0)
+    return op.Mul(op.Tanh(op.Mul(negative, 0.5)), op.Add(op.Exp(negative), 1.0))
+
+
+def elu(op: Builder, x: Value) -> Value:
+    return op.Add(op.Relu(x), _elu_below_zero(op, x))
 
 
 def adaptive_elu(op: Builder, x: Value, logits: Value) -> Value:
-    below = op.Sub(op.Exp(op.Min(x, 0.0)), 1.0)
-    return op.Add(op.Relu(x), op.Mul(below, by_column(op, op.Sigmoid(logits), x)))
+    slopes = spread_heads(op, sigmoid(op, logits), x)
+    return op.Add(op.Relu(x), op.Mul(_elu_below_zero(op, x), slopes))
 
 
 def log_sigmoid(op: Builder, x: Value) -> Value:
     return op.Sub(op.Min(x, 0.0), op.Softplus(op.Neg(op.Abs(x))))
-
-
-ROW_OPS = {
-    "Linear": Op("fff", "f", linear),
-    "LinearRelu": Op("fff", "f", lambda op, *inputs: op.Relu(linear(op, *inputs))),
-    "AdaptiveElu": Op("ff", "f", adaptive_elu),
-    "LogSigmoid": Op("f", "f", log_sigmoid),
-}

@@ -1,49 +1,45 @@
-"""Statistics over the rows that share an index, on which the other bodies build."""
+"""Bodies of the segment ops, which reduce the rows that share an index. Other bodies use them."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
 
 from onnx_ir import Value
 
 from .builder import Builder
 
-Body = Callable[..., Value | tuple[Value, ...]]
-
-
-@dataclass(frozen=True)
-class Op:
-    """Types are a letter each: f for float32, i for int64."""
-
-    inputs: str
-    outputs: str
-    body: Body
-
 
 def width_of(op: Builder, values: Value) -> Value:
-    """`[width]`, read off none of the rows: onnxruntime folds only a wholly fixed shape."""
+    """Return `[width]` of a matrix, in a way that onnxruntime can fold to a constant.
+
+    It folds only a wholly fixed shape, so the width is read from a selection of no rows.
+    """
     return op.Shape(op.Gather(values, op.Range(0, 0, 1)), start=1)
 
 
 def scatter(
     op: Builder, values: Value, index: Value, count: Value, reduction: str, start: float
 ) -> Value:
-    """Into one long row, which onnxruntime's CPU scatter walks up to three times as fast."""
-    width, count = width_of(op, values), op.Reshape(count, [1])
-    places = op.Add(op.Unsqueeze(op.Mul(index, width), [1]), op.Range(0, op.Squeeze(width), 1))
-    flat = [op.Reshape(part, [-1]) for part in (places, values)]
+    """Reduce rows by `index` into `[count, width]`, with every result starting at `start`.
+
+    The result is built as one long vector, which onnxruntime's CPU scatter fills up to three
+    times as fast as a matrix.
+    """
+    width = width_of(op, values)
+    count = op.Reshape(count, [1])
+    positions = op.Add(op.Unsqueeze(op.Mul(index, width), [1]), op.Range(0, op.Squeeze(width), 1))
+    flat = [op.Reshape(part, [-1]) for part in (positions, values)]
     out = op.ScatterElements(op.Expand(start, op.Mul(count, width)), *flat, reduction=reduction)
     return op.Reshape(out, op.Concat(count, width, axis=0), allowzero=1)
 
 
 def column_sum(op: Builder, values: Value, index: Value, count: Value) -> Value:
-    """`segment_sum` of `[rows, 1]` or `[rows]`, as `[count, 1]`."""
-    zeros, flat = op.Expand(0.0, op.Reshape(count, [1])), op.Reshape(values, [-1])
+    """Return `segment_sum` of `[rows, 1]` or `[rows]`, as `[count, 1]`."""
+    zeros = op.Expand(0.0, op.Reshape(count, [1]))
+    flat = op.Reshape(values, [-1])
     return op.Unsqueeze(op.ScatterElements(zeros, index, flat, reduction="add"), [1])
 
 
 def sizes(op: Builder, index: Value, count: Value) -> Value:
-    """`[count, 1]`, as floats: CUDA's scatter misreads integers."""
+    """Return each segment's size as floats `[count, 1]`. CUDA's scatter misreads integers."""
     return column_sum(op, op.Expand(1.0, op.Shape(index)), index, count)
 
 
@@ -63,12 +59,21 @@ def segment_mean(op: Builder, values: Value, index: Value, count: Value) -> Valu
     return op.Div(segment_sum(op, values, index, count), op.Max(sizes(op, index, count), 1.0))
 
 
-def _extreme(reduction: str, start: float) -> Body:
-    def body(op: Builder, values: Value, index: Value, count: Value) -> Value:
-        extreme = scatter(op, values, index, count, reduction, start)
-        return op.Where(op.Greater(sizes(op, index, count), 0.0), extreme, 0.0)
+def _extreme(
+    op: Builder, values: Value, index: Value, count: Value, reduction: str, start: float
+) -> Value:
+    extreme = scatter(op, values, index, count, reduction, start)
+    # A scatter's max and min may drop a NaN, and its sum never does.
+    nans = segment_sum(op, op.Where(op.IsNaN(values), values, 0.0), index, count)
+    return op.Where(op.Greater(sizes(op, index, count), 0.0), op.Sub(extreme, nans), 0.0)
 
-    return body
+
+def segment_max(op: Builder, values: Value, index: Value, count: Value) -> Value:
+    return _extreme(op, values, index, count, "max", -math.inf)
+
+
+def segment_min(op: Builder, values: Value, index: Value, count: Value) -> Value:
+    return _extreme(op, values, index, count, "min", math.inf)
 
 
 def segment_product(op: Builder, values: Value, index: Value, count: Value) -> Value:
@@ -84,14 +89,3 @@ def segment_softmax(op: Builder, values: Value, index: Value, count: Value) -> V
     largest = scatter(op, values, index, count, "max", -math.inf)
     weights = op.Exp(op.Sub(values, op.Gather(largest, index)))
     return op.Div(weights, op.Gather(segment_sum(op, weights, index, count), index))
-
-
-SEGMENT_OPS = {
-    "SegmentSum": Op("fii", "f", segment_sum),
-    "SegmentMean": Op("fii", "f", segment_mean),
-    "SegmentMax": Op("fii", "f", _extreme("max", -math.inf)),
-    "SegmentMin": Op("fii", "f", _extreme("min", math.inf)),
-    "SegmentProduct": Op("fii", "f", segment_product),
-    "SegmentVariance": Op("fii", "f", segment_variance),
-    "SegmentSoftmax": Op("fii", "f", segment_softmax),
-}

@@ -1,5 +1,7 @@
 """Every op on every instruction set, and as its standard-op body. CI also runs these under ASan."""
 
+import ctypes
+
 import numpy as np
 import onnxruntime
 import pytest
@@ -9,17 +11,43 @@ from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
 
 import dense
 import single_ops
-from gnnserve.export.ops import EDGE_OPS, OPS, ROW_OPS
+from gnnserve.export.ops import fused
+from gnnserve.export.ops.table import EDGE_OPS, OPS, ROW_OPS, SEARCH_OPS
 from gnnserve.runtime import native
 from single_ops import PATHS, expected, make_inputs, run
 
-ops = pytest.mark.parametrize("name", [name for name in OPS if name != "SortEdges"])
+NAMES = [name for name in OPS if name not in SEARCH_OPS]  # Those are in test_search_ops.py.
+ops = pytest.mark.parametrize("name", [name for name in NAMES if name != "SortEdges"])
 KERNELS = PATHS[:-1]
 
 
 def test_the_library_was_built_and_has_every_op():
     assert "portable" in native.usable_instruction_sets()
-    assert sorted(native.kernel_ops()) == sorted(OPS)
+    assert sorted(native.kernel_ops()) == sorted([*OPS, fused.NAME])
+
+
+def test_the_kernels_table_has_the_same_names_and_types():
+    library = ctypes.CDLL(single_ops.LIBRARY)
+    columns = library.gnnserve_op, library.gnnserve_op_inputs, library.gnnserve_op_outputs
+    for column in columns:
+        column.argtypes, column.restype = [ctypes.c_size_t], ctypes.c_char_p
+    rows = {tuple(column(at).decode() for column in columns) for at in range(len(OPS) + 1)}
+
+    def signature(parameters):
+        return ", ".join(f"{each.dtype.numpy().name} {each.name}" for each in parameters)
+
+    wanted = {(name, signature(op.arguments), signature(op.results)) for name, op in OPS.items()}
+    assert rows == wanted | {(fused.NAME, "any inputs...", "float32 outputs...")}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_axes_of_one_name_have_one_size(name):
+    inputs = make_inputs(name, np.random.default_rng(0), [7, 4], [19, 10], 6)
+    op, sizes = OPS[name], {}
+    arrays = [*inputs, *run(name, inputs, KERNELS[0])]
+    for parameter, array in zip([*op.arguments, *op.results], arrays, strict=True):
+        for axis, size in zip(parameter.axes, np.shape(array), strict=True):
+            assert size == (axis if isinstance(axis, int) else sizes.setdefault(axis, size))
 
 
 def test_the_session_chooses_the_instruction_set_before_the_environment(monkeypatch):
@@ -87,7 +115,7 @@ def test_the_nodes_of_graphs_may_interleave(name):
         dense.assert_close(run(name, inputs, path)[-1], expected(name, inputs)[-1])
 
 
-@pytest.mark.parametrize("name", [name for name in OPS if name != "WithSelfLoops"])
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "WithSelfLoops"])
 @pytest.mark.parametrize("bad", [-(2**63), -1000, 1000, 2**32, 2**63 - 1])
 def test_a_bad_index_is_an_error(name, bad):
     inputs = make_inputs(name, np.random.default_rng(0), [5, 4], [8, 6], 5)
@@ -114,7 +142,7 @@ def test_a_wrong_shape_or_count_is_an_error(name):
 
 
 @pytest.mark.parametrize(
-    "name", [n for n in OPS if n not in EDGE_OPS | ROW_OPS and n[:9] != "GraphNorm"]
+    "name", [n for n in NAMES if n not in EDGE_OPS | ROW_OPS and n[:9] != "GraphNorm"]
 )
 @pytest.mark.parametrize("path", PATHS)
 def test_a_nan_stays_in_its_graph(name, path):
@@ -127,7 +155,7 @@ def test_a_nan_stays_in_its_graph(name, path):
     inputs[0][first[len(inputs[0])]] = np.nan
     result = run(name, inputs, path)[0]
     np.testing.assert_equal(result[~first[len(result)]], clean[~first[len(result)]])
-    assert np.isnan(result).any() or path == native.OFF
+    assert np.isnan(result).any()
 
 
 @pytest.mark.parametrize("path", PATHS)
@@ -161,6 +189,64 @@ def test_extreme_logits(path):
     inputs[4] *= 12
     dense.assert_close(
         run("GatedAggregate", inputs, path)[0], expected("GatedAggregate", inputs)[0]
+    )
+
+
+@pytest.mark.parametrize("name", [n for n in NAMES if n not in EDGE_OPS])
+@pytest.mark.parametrize("special", [np.nan, np.inf, -np.inf])
+def test_one_special_value_reaches_just_what_it_should(name, special):
+    inputs = make_inputs(name, np.random.default_rng(1), [6, 6], [15, 15], 12)
+    inputs[0][1, 2 % inputs[0].shape[1]] = special
+    with np.errstate(all="ignore"):
+        wanted = expected(name, inputs)[0]
+    finite = np.isfinite(wanted)
+    for path in PATHS:
+        actual = run(name, inputs, path)[0]
+        np.testing.assert_equal(actual[~finite], wanted[~finite], err_msg=path)
+        dense.assert_close(actual[finite], wanted[finite])
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_a_special_logit_stays_in_its_head(path):
+    x, source, target = np.ones((2, 4), np.float32), np.array([0, 1]), np.array([0, 0])
+    logits = np.float32([[np.nan, 0], [0, 0]])
+    epilogue = np.float32([[0] * 4, [-np.inf] * 4])
+    (out,) = run("AttentionSum", [x, source, target, 1, logits, epilogue], path)
+    np.testing.assert_equal(out, [[np.nan, np.nan, 1, 1]])
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_tiny_activations_keep_their_digits(path):
+    x = np.float32([[-1e-10, -1e-5, -3]])
+    (out,) = run("AdaptiveElu", [x, np.float32([[-40]])], path)
+    np.testing.assert_allclose(out, np.expm1(x.astype(float)) * dense.sigmoid(-40), rtol=1e-5)
+    (out,) = run("LogSigmoid", [np.float32([[60, -60]])], path)
+    np.testing.assert_allclose(out, [[-np.exp(-60), -60]], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "name", ["NeighbourMax", "DynamicAttentionSum", "GatedNodes", "GatedLayer"]
+)
+def test_a_graph_too_large_for_the_cache(name):
+    """Kernels prefetch past 2^19 floats of nodes or 2^20 of edges, and sort in shares."""
+    width = 17 if name.startswith("Gated") else 70
+    inputs = make_inputs(name, np.random.default_rng(0), [7500, 40], [66_000, 90], width)
+    wanted = run(name, inputs, native.OFF)
+    for path in KERNELS:
+        for actual, expected_output in zip(run(name, inputs, path, threads=2), wanted, strict=True):
+            dense.assert_close(actual, expected_output)
+
+
+@pytest.mark.parametrize("path", KERNELS)
+@pytest.mark.parametrize(
+    ("rows", "depth", "width"), [(1, 1, 1), (7, 0, 5), (200, 300, 601), (5, 5000, 33)]
+)
+def test_linear_at_any_width(path, rows, depth, width):
+    random = np.random.default_rng(0)
+    shapes = (rows, depth), (depth, width), (1, width)
+    inputs = [random.normal(size=shape).astype(np.float32) for shape in shapes]
+    dense.assert_close(
+        run("Linear", inputs, path, threads=2)[0], expected("Linear", inputs)[0], 1e-5
     )
 
 

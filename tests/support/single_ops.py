@@ -11,36 +11,52 @@ import onnxruntime
 
 import dense
 from gnnserve.export import ops as bodies
+from gnnserve.export.ops.table import EPILOGUE_OPS
 from gnnserve.runtime import native
 
 PATHS = [*native.usable_instruction_sets(), native.OFF]
 LIBRARY = os.environ.get("KERNELS_UNDER_TEST", native.library_path())
 
 
-def model_bytes(name):
-    def values(side, letters):
-        types = {"f": ir.DataType.FLOAT, "i": ir.DataType.INT64}
-        return [ir.val(f"{side}{at}", types[letter]) for at, letter in enumerate(letters)]
-
-    inputs, outputs = values("in", bodies.OPS[name].inputs), values("out", bodies.OPS[name].outputs)
-    node = ir.node(name, inputs, domain="gnnserve", outputs=outputs)
+def model_of(node, constants=()):
+    """A model of one of our nodes. Its inputs, but for `constants`, are the model's."""
+    inputs = [value for value in node.inputs if value not in constants]
+    opsets = {"": 18, "gnnserve": 1}
     graph = ir.Graph(
-        inputs, outputs, nodes=[node], opset_imports={"": 18, "gnnserve": 1}, name=name
+        inputs, node.outputs, nodes=[node], initializers=constants, opset_imports=opsets, name="one"
     )
-    model = ir.Model(graph, ir_version=10, functions=[bodies.function(name, 18)])
+    return ir.Model(graph, ir_version=10)
+
+
+def serialise(model, with_bodies=True):
+    for function in bodies.functions_for(model.graph, 18) if with_bodies else ():
+        model.functions[function.identifier()] = function
     return onnx.ModelProto.SerializeToString(ir.to_proto(model))
 
 
-@cache
-def session(name, path, threads):
+def model_bytes(name):
+    op = bodies.OPS[name]
+    inputs = [ir.val(f"in{at}", argument.dtype) for at, argument in enumerate(op.arguments)]
+    outputs = [ir.val(f"out{at}", result.dtype) for at, result in enumerate(op.results)]
+    return serialise(model_of(ir.node(name, inputs, domain="gnnserve", outputs=outputs)))
+
+
+def open_bytes(model, path, threads=1):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4
     options.enable_cpu_mem_arena = False  # An arena would hide an overrun from AddressSanitizer.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if path != native.OFF:
-        options.add_session_config_entry("gnnserve.kernels", path)
+        options.add_session_config_entry(native.SESSION_ENTRY, path)
         options.register_custom_ops_library(LIBRARY)
-    return onnxruntime.InferenceSession(model_bytes(name), options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(
+        model, options, ["CPUExecutionProvider"], enable_fallback=False
+    )
+
+
+@cache
+def session(name, path, threads):
+    return open_bytes(model_bytes(name), path, threads)
 
 
 def run(name, inputs, path, threads=1):
@@ -60,18 +76,18 @@ def make_inputs(name, random, nodes, edges, width, by_target=False):
     if name.startswith("Segment"):
         return [floats(e), target, n]
     heads = int(random.choice([h for h in range(1, width + 1) if width % h == 0]))
-    slope, finish = np.float32([[0.2]]), floats(2)
-    finish[1, ::2] = -np.inf
+    slope, epilogue = np.float32([[0.2]]), floats(2)
+    epilogue[1, ::2] = -np.inf
     offset = np.where(np.arange(e) % 3 == 2, -50, 0).astype(np.float32)[:, None]
-    finished = {
+    with_epilogue = {
         "ScaledNeighbourSum": lambda: [floats(n, 1), floats(n, 1)],
         "AttentionSum": lambda: [3 * floats(e, heads)],
         "SourceAttentionSum": lambda: [floats(n, heads), offset],
         "AdditiveAttentionSum": lambda: [floats(n, heads), floats(n, heads), slope],
         "DynamicAttentionSum": lambda: [floats(n), floats(heads, width // heads), slope],
     }
-    if name in finished:
-        return [floats(n), source, target, n, *finished[name](), finish]
+    if name in with_epilogue:
+        return [floats(n), source, target, n, *with_epilogue[name](), epilogue]
     depth = int(random.choice([2, 7, 20]))
     gated = [floats(n, 4 * width), floats(e, depth), floats(depth) / 2, edge_index]
     others = {
@@ -110,7 +126,7 @@ def attention_logits(name, x, source, target, given):
 
 def expected(name, inputs):
     inputs = [v.astype(float) if np.ndim(v) and v.dtype == np.float32 else v for v in inputs]
-    if name in bodies.FINISHED_OPS:
+    if name in EPILOGUE_OPS:
         x, source, target, count, *given, (bias, floor) = inputs
         if name == "ScaledNeighbourSum":
             weight = given[0][source] * given[1][target]
