@@ -4,12 +4,13 @@ python benchmarks/scaling.py [--keep FOLDER]
 """
 
 import argparse
+import os
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
-from speed import WORK, exported
 
 import limits
 import workloads
@@ -18,6 +19,7 @@ from gnnserve.graphs import Graph
 from gnnserve.model_zoo import NORMS
 from gnnserve.runtime import Predictor, native
 from peers import taken_by
+from speed import WORK, exported
 from speed_models import HEADLINE, MODELS, Residual
 from timing import header, interleaved, row
 
@@ -85,7 +87,8 @@ def main() -> None:
         for name, model in models.items():
             growth(name, model, *sizes)
         header("No kernels, a star of 10,000 leaves", *columns)
-        with native.forcing_kernels(native.OFF):
+        # Set in the environment, so that the process whose memory is measured sees it too.
+        with patch.dict(os.environ, {native.SWITCH: native.OFF}):
             for name in (HEADLINE, "GAT"):
                 growth(name, models[name], star(10_000), star(100_000))
 

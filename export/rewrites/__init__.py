@@ -1,31 +1,45 @@
-"""Rewrites of the ONNX graph that save passes over memory. This is their order."""
+"""Rewrites of the ONNX graph that save arithmetic and passes over memory, in the order they run.
+
+`docs/ops.md` lists what each one does. With `GNNSERVE_DEBUG=1`, a rule that declines says why.
+"""
 
 import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
-from . import activations, attention, gated, linear, segments, sorting, tidying
-from .matching import apply
+from . import attention, fewer_rows, fusion, gated, linear, segments, self_loops, sorting, tidying
+from .applying import apply, clean_up
 from .ranks import flatten_ranks
 
 
-def rewrite(model: ir.Model) -> None:
+def rewrite(model: ir.Model, *, fuse_rows: bool = False) -> None:
+    """Rewrite the model's graph in place.
+
+    `fuse_rows` adds general fusion. Its nodes need a file of IR version 10 or later, and their
+    bodies come from `ops.functions_for`.
+    """
+    graph = model.graph
+
+    # Message passing of a known form becomes one op.
     apply(model, segments.softmax, segments.neighbours, segments.weighted_neighbours)
-    flatten_ranks(model.graph)
-    apply(model, tidying.known_size, tidying.only_item, tidying.round_trip, tidying.neutral)
-    apply(model, tidying.self_loops, tidying.counted_ones)
-    apply(model, segments.mean, segments.scaled_neighbours, segments.residual)
-    apply(
-        model,
-        attention.attention,
-        activations.adaptive_elu,
-        activations.log_sigmoid,
-        tidying.flat_bias,
-    )
-    apply(model, linear.linear, linear.by_head, tidying.round_trip, linear.affine, linear.finish)
-    apply(model, linear.composed, gated.gated_layer)
-    sorting.sort_for_neighbours(model.graph)
-    sorting.sort_for_gates(model.graph)
-    model.graph.sort()
-    passes.RemoveUnusedNodesPass()(model)
-    passes.CommonSubexpressionEliminationPass()(model)
+    flatten_ranks(graph)
+    apply(model, tidying.measure_earliest(graph))
+    apply(model, tidying.only_item, tidying.round_trip, tidying.neutral)
+    apply(model, self_loops.self_loops, tidying.counted_ones)
+    apply(model, segments.mean, segments.scaled_neighbours, segments.residual, attention.attention)
+
+    # Linear maps take in their neighbours, and move to where there are fewer rows.
+    apply(model, tidying.flat_bias, linear.linear, tidying.round_trip, linear.fold_constant)
+    apply(model, fewer_rows.map_after_reduction)
+    apply(model, fewer_rows.before_gathers(graph))
+    apply(model, segments.neighbours, fewer_rows.map_before_neighbours)
+    apply(model, linear.linear_relu, linear.fold_into_epilogue, linear.compose, gated.gated_layer)
+
+    sorting.sort_for_neighbours(graph)
+    sorting.sort_for_gates(graph)
+    clean_up(model)
+
+    # Whatever is still row-wise is fused in general.
+    if fuse_rows:
+        fusion.fuse_rows(model)
     passes.LiftConstantsToInitializersPass(lift_all_constants=False, size_limit=0)(model)
+    passes.DeduplicateHashedInitializersPass()(model)

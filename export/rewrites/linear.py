@@ -4,126 +4,155 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx_ir import DataType, Node, Value
+from onnx_ir import Node, Value
 
-from ..ops import FINISHED_OPS
 from ..ops.builder import Builder
-from .attention import summed_product
+from ..ops.table import EPILOGUE_OPS
+from .applying import Declined, add_op
 from .matching import (
-    as_matrix,
-    as_shape_of,
+    both_orders,
     constant,
-    either_way,
     has_one_use,
     inputs_of,
     made_by,
-    only_from,
-    ours,
+    named_inputs,
     row_constant,
-    row_shape,
 )
+from .shapes import row_shape, set_shape
 
-_MOST_WEIGHTS = 2**16  # Past this they leave the cache, and onnxruntime's blocked product wins.
-_MOST_HEADS = 16
+# A bias this many times the size of its weights is there to cancel a large offset in the input.
+_LARGE_BIAS = 100
 
 
 @dataclass(frozen=True)
-class Map:
-    """x · weight + bias, in doubles while weights are being combined."""
+class LinearMap:
+    """x · weight + bias, with weight `[k, d]` and bias `[d]`."""
 
     x: Value
     weight: NDArray
     bias: NDArray
 
     @classmethod
-    def of(cls, value: Value) -> "Map | None":
-        if not (node := made_by(value, "Linear")):
+    def of(cls, value: Value) -> "LinearMap | None":
+        """Return the map that made `value`, if a `Linear` did."""
+        node = made_by(value, "Linear")
+        if node is None:
             return None
-        x, weight, bias = inputs_of(node)
-        return cls(x, np.array(constant(weight), float), np.array(constant(bias), float)[0])
+        inputs = named_inputs(node)
+        weight, bias = constant(inputs["weight"]), constant(inputs["bias"])
+        assert weight is not None and bias is not None, "only this module makes a Linear"
+        return cls(inputs["x"], weight, bias[0])
 
-    def emit(self, op: Builder) -> Value:
-        return ours(op, "Linear", self.x, self.weight, self.bias[None])[0]
+    def build(self, op: Builder) -> Value:
+        """Build the `Linear` node, and return its output."""
+        weight = np.ascontiguousarray(self.weight)
+        (out,) = add_op(op, "Linear", x=self.x, weight=weight, bias=self.bias[None])
+        return set_shape(out, self.x, len(self.bias))
+
+    def without_bias(self, x: Value) -> "LinearMap":
+        """Return the same weights, applied to `x`."""
+        return LinearMap(x, self.weight, np.zeros_like(self.bias))
+
+    def check_fits_float32(self) -> "LinearMap":
+        """Return the map, or decline if any of its numbers is infinite, NaN or denormal."""
+        limits = np.finfo(np.float32)
+        for array in (self.weight, self.bias):
+            sizes = np.abs(array)
+            if not np.all((sizes == 0) | ((limits.tiny <= sizes) & (sizes <= limits.max))):
+                raise Declined("a weight would be too large or too small for float32")
+        return self
 
 
 def linear(node: Node, op: Builder) -> Value | None:
-    """Gemm or MatMul of a matrix with small constants  ->  Linear"""
+    """Gemm or MatMul of a matrix with a constant  ->  Linear"""
     if node.op_type not in ("Gemm", "MatMul"):
         return None
     x, factor, *added = inputs_of(node)
-    weight, given = constant(factor), node.attributes
-    plain = given.get_float("alpha", 1.0) == given.get_float("beta", 1.0) == 1
-    if weight is None or weight.ndim != 2 or weight.dtype != np.float32 or not plain:
+    weight = constant(factor)
+    if weight is None or weight.ndim != 2 or weight.dtype != np.float32 or weight.size == 0:
         return None
-    weight = weight.T if given.get_int("transB", 0) else weight
-    bias = row_constant(added[0], weight.shape[1:]) if added else np.zeros(weight.shape[1])
-    fits = 0 < weight.size <= _MOST_WEIGHTS and len(x.shape or ()) == 2
-    return (
-        Map(x, weight, bias).emit(op)
-        if fits and bias is not None and not given.get_int("transA", 0)
-        else None
-    )
-
-
-def by_head(reduce: Node, op: Builder) -> Value | None:
-    """ReduceSum(x [rows, heads, d] * constant), or x's mean over its heads  ->  Linear
-
-    onnxruntime is slow to reduce short rows, and a product with a sparse constant is quick.
-    """
-    found = None
-    for value, other in either_way(summed_product(reduce.outputs[0])):
-        row, factors = row_shape(value), row_constant(other, row_shape(value))
-        if row and len(row) == 2 and factors is not None:
-            found = value, row[0], np.eye(row[0]).repeat(row[1], axis=0) * factors[:, None]
-    if reduce.op_type == "ReduceMean" and len(inputs_of(reduce)) == 2:
-        value, axes = inputs_of(reduce)
-        row = row_shape(value)
-        if row and len(row) == 2 and np.ravel(np.array(constant(axes))).tolist() == [1]:
-            found = value, row[1], np.tile(np.eye(min(row[1], _MOST_HEADS)), (row[0], 1)) / row[0]
-    if found is None or found[1] > _MOST_HEADS or found[0].dtype != DataType.FLOAT:
+    if len(x.shape or ()) != 2:
         return None
-    if row_shape(reduce.outputs[0]) is None:
-        return None
-    product = Map(as_matrix(op, found[0]), found[2], np.zeros(found[1])).emit(op)
-    return as_shape_of(op, product, reduce.outputs[0])
+    attributes = node.attributes
+    is_scaled = any(attributes.get_float(name, 1.0) != 1 for name in ("alpha", "beta"))
+    if is_scaled or attributes.get_int("transA", 0):
+        raise Declined("it scales its terms or transposes its input")
+    if attributes.get_int("transB", 0):
+        weight = weight.T
+    bias = row_constant(added[0], weight.shape[1:]) if added else None
+    if bias is not None:
+        return LinearMap(x, weight, bias).build(op)
+    product = LinearMap(x, weight, np.zeros(weight.shape[1])).build(op)
+    return op.Add(product, added[0]) if added else product
 
 
-def affine(node: Node, op: Builder) -> Value | None:
+def fold_constant(node: Node, op: Builder) -> Value | None:
     """Linear * constant, or Linear + constant  ->  Linear. This folds a batch norm."""
-    for value, other in either_way(node if node.op_type in ("Add", "Mul") else None):
-        before, row = Map.of(value), row_constant(other, row_shape(value))
-        if before and row is not None and has_one_use(value) and np.isfinite(row).all():
-            scale, shift = (row, 0) if node.op_type == "Mul" else (1, row)
-            return Map(before.x, before.weight * scale, before.bias * scale + shift).emit(op)
+    if node.op_type not in ("Add", "Mul"):
+        return None
+    for value, other in both_orders(node):
+        before = LinearMap.of(value)
+        row = row_constant(other, row_shape(value))
+        if before is None or row is None or not has_one_use(value):
+            continue
+        row = row.astype(np.float64)
+        if node.op_type == "Mul":
+            folded = LinearMap(before.x, before.weight * row, before.bias * row)
+        else:
+            folded = LinearMap(before.x, before.weight, before.bias + row)
+        return folded.check_fits_float32().build(op)
     return None
 
 
-def composed(node: Node, op: Builder) -> Value | None:
+def compose(node: Node, op: Builder) -> Value | None:
     """Linear(Linear(x))  ->  Linear(x), where that takes fewer multiplications"""
-    second = Map.of(node.outputs[0])
-    first = second and Map.of(second.x)
+    second = LinearMap.of(node.outputs[0])
+    first = second and LinearMap.of(second.x)
     if not (first and second):
         return None
-    spared = second.weight.size + first.weight.size * has_one_use(second.x)
-    if len(first.weight) * len(second.bias) >= min(spared, _MOST_WEIGHTS):
+    saved = second.weight.size + (first.weight.size if has_one_use(second.x) else 0)
+    if len(first.weight) * len(second.bias) >= saved:
+        raise Declined("one map would take more multiplications than the two")
+    if np.any(np.abs(first.bias) > _LARGE_BIAS * np.abs(first.weight).sum(axis=0)):
+        raise Declined(
+            "the first map's bias is large, and would cancel less exactly if it came last"
+        )
+    weight = second.weight.astype(np.float64)
+    composed = LinearMap(first.x, first.weight @ weight, first.bias @ weight + second.bias)
+    return composed.check_fits_float32().build(op)
+
+
+def linear_relu(relu: Node, op: Builder) -> Value | None:
+    """Relu(Linear)  ->  LinearRelu"""
+    if relu.op_type != "Relu":
         return None
-    return Map(
-        first.x, first.weight @ second.weight, first.bias @ second.weight + second.bias
-    ).emit(op)
+    (value,) = inputs_of(relu)
+    product = made_by(value, "Linear")
+    if product is None or not has_one_use(value):
+        return None
+    return add_op(op, "LinearRelu", **named_inputs(product))[0]
 
 
-def finish(node: Node, op: Builder) -> Value | None:
-    """Relu(Linear)  ->  LinearRelu. A bias and a Relu also go into an op that has a `finish`."""
-    if node.op_type == "Relu" and (product := only_from(inputs_of(node)[0], "Linear")):
-        return ours(op, "LinearRelu", *inputs_of(product))[0]
-    pairs = [(inputs_of(node)[0], None)] if node.op_type == "Relu" else []
-    for value, added in either_way(node) if node.op_type == "Add" else pairs:
-        if not (summed := only_from(value, *FINISHED_OPS)):
+def fold_into_epilogue(node: Node, op: Builder) -> Value | None:
+    """Relu(Op), or Op + constant  ->  Op, if it has an `epilogue` input to hold them"""
+    if node.op_type not in ("Relu", "Add"):
+        return None
+    for value, *added in both_orders(node) or [inputs_of(node)]:
+        summed = made_by(value, *EPILOGUE_OPS)
+        if summed is None or not has_one_use(value):
             continue
-        *inputs, old = inputs_of(summed)
-        bias, floor = np.array(constant(old))
-        if added is None:
-            return ours(op, summed.op_type, *inputs, [bias, np.maximum(floor, 0)])[0]
-        if (more := row_constant(added, bias.shape)) is not None and np.isfinite(more).all():
-            return ours(op, summed.op_type, *inputs, [bias + more, floor + more])[0]
+        inputs = named_inputs(summed)
+        bias, floor = np.array(constant(inputs["epilogue"]))
+        if added:
+            shift = row_constant(added[0], bias.shape)
+            if shift is None or not np.isfinite(shift).all():
+                continue
+            if bias.any():
+                raise Declined(
+                    "it has a bias already, and adding two first would round differently"
+                )
+            epilogue = [shift, floor + shift]
+        else:
+            epilogue = [bias, np.maximum(floor, 0)]
+        return add_op(op, summed.op_type, **inputs | {"epilogue": epilogue})[0]
     return None

@@ -4,23 +4,24 @@ import math
 
 from onnx_ir import Node, Value
 
-from ..ops import NORM_OPS, OPS
 from ..ops.builder import Builder
+from ..ops.table import NEIGHBOUR_OPS, NORM_OPS
+from .applying import Declined, add_op
 from .matching import (
-    as_matrix,
-    counts_rows,
-    either_way,
-    filling,
+    as_gather,
+    both_orders,
+    fill_value,
+    gathered_from,
+    has_one_use,
     inputs_of,
     made_by,
-    only_from,
-    ours,
-    row_count,
-    row_shape,
-    rows_at,
-    rows_of,
-    unviewed,
+    named_inputs,
+    strip_views,
 )
+from .shapes import as_matrix, counts_rows, row_count, row_shape, row_width
+
+# Adding less than this to a float32 of at least 1 does not change it.
+_LOST_IN_ONE = 1e-8
 
 
 def softmax(div: Node, op: Builder) -> Value | None:
@@ -30,112 +31,157 @@ def softmax(div: Node, op: Builder) -> Value | None:
     """
     if div.op_type != "Div":
         return None
-    weights, spread = inputs_of(div)
-    exp, total = made_by(weights, "Exp"), rows_of(spread)
+    weights, divisor = inputs_of(div)
+    exp = made_by(weights, "Exp")
     shift = exp and made_by(inputs_of(exp)[0], "Sub")
-    largest = shift and rows_of(inputs_of(shift)[1])
-    if not (total and shift and largest):
+    gathered_sums = as_gather(divisor)
+    if not (shift and gathered_sums):
         return None
-    summed, index = total
-    if guard := made_by(summed, "Add"):
-        tiny = filling(inputs_of(guard)[1])
-        summed = inputs_of(guard)[0] if tiny is not None and abs(tiny) < 1e-8 else summed
-    sums, maxima = made_by(summed, "SegmentSum"), made_by(largest[0], "SegmentMax")
-    if not (sums and maxima and largest[1] is index and inputs_of(sums)[:2] == [weights, index]):
+    sums, index = gathered_sums
+    logits, largest = inputs_of(shift)
+    tiny = 0.0
+    if guard := made_by(sums, "Add"):
+        sums, added = inputs_of(guard)
+        tiny = fill_value(added)
+
+    maxima = gathered_from(largest, index)
+    if not (maxima and _reduces(maxima, "SegmentMax", logits, index)):
         return None
-    if inputs_of(maxima)[:2] != [inputs_of(shift)[0], index]:
+    reduce = _reduces(sums, "SegmentSum", weights, index)
+    if reduce is None:
         return None
-    return ours(op, "SegmentSoftmax", *inputs_of(maxima))[0]
+    if tiny is None or not abs(tiny) < _LOST_IN_ONE:
+        raise Declined("what is added to the sum is large enough to change it")
+    return add_op(op, "SegmentSoftmax", **named_inputs(reduce) | {"values": logits})[0]
+
+
+def _reduces(result: Value, op_type: str, values: Value, index: Value) -> Node | None:
+    """Return the node, if `result` is this reduction of `values` by `index`."""
+    node = made_by(result, op_type)
+    inputs = named_inputs(node) if node else {}
+    return node if inputs.get("values") is values and inputs.get("index") is index else None
 
 
 def neighbours(reduce: Node, op: Builder) -> Value | None:
     """SegmentSum(x[source], target)  ->  NeighbourSum(x, source, target); also Mean, Max and Min"""
     name = reduce.op_type.replace("Segment", "Neighbour")
-    if reduce.op_type.startswith("Segment") and name in OPS:
-        values, *segments = inputs_of(reduce)
-        if gathered := rows_of(values):
-            return ours(op, name, *gathered, *segments)[0]
-    return None
+    if not reduce.op_type.startswith("Segment") or name not in NEIGHBOUR_OPS:
+        return None
+    inputs = named_inputs(reduce)
+    if not (gathered := as_gather(inputs["values"])):
+        return None
+    x, source = gathered
+    return add_op(op, name, x=x, source=source, target=inputs["index"], count=inputs["count"])[0]
 
 
 def weighted_neighbours(reduce: Node, op: Builder) -> Value | None:
-    """SegmentSum(x[source] * w, target)  ->  WeightedNeighbourSum(x, source, target, w)
-
-    Declines unless w has a row for each edge, and is broadcast along trailing axes only.
-    """
+    """SegmentSum(x[source] * w, target)  ->  WeightedNeighbourSum(x, source, target, w)"""
     if reduce.op_type != "SegmentSum":
         return None
-    product, *segments = inputs_of(reduce)
-    for messages, weight in either_way(made_by(product, "Mul")):
-        gathered, full, own = rows_of(messages), row_shape(product), row_shape(weight)
-        if not gathered or full is None or own is None or row_shape(messages) != full:
+    inputs = named_inputs(reduce)
+    full_row = row_shape(inputs["values"])
+    reason = None
+    for messages, weight in both_orders(made_by(inputs["values"], "Mul")):
+        gathered = as_gather(messages)
+        if not gathered or full_row is None or row_shape(messages) != full_row:
             continue
-        # Each layer's count of filtered edges gets a name of its own, so names cannot be compared.
-        free = not any(isinstance(row_count(value), int) for value in (messages, weight))
-        kept = max((at + 1 for at, size in enumerate(own) if size > 1), default=0)
-        if free and len(own) == len(full) and own[:kept] == full[:kept]:
-            return ours(op, "WeightedNeighbourSum", *gathered, *segments, weight)[0]
+        # Each layer's count of filtered edges gets a symbol of its own, so symbols cannot be
+        # compared. Two counts that are both free must be equal, or torch could not multiply.
+        if any(isinstance(row_count(value), int) for value in (messages, weight)):
+            reason = "the weights are not known to have a row for each edge"
+        elif not _is_one_per_head(row_shape(weight), full_row):
+            reason = "the weights are broadcast along an axis that is not a trailing one"
+        else:
+            x, source = gathered
+            edges = {"source": source, "target": inputs["index"], "count": inputs["count"]}
+            return add_op(op, "WeightedNeighbourSum", x=x, weight=weight, **edges)[0]
+    if reason:
+        raise Declined(reason)
     return None
+
+
+def _is_one_per_head(row: tuple[int, ...] | None, full_row: tuple[int, ...]) -> bool:
+    """Return whether `row` is `full_row` with some of its last sizes set to 1."""
+    rank = len(full_row)
+    return any(row == full_row[:kept] + (1,) * (rank - kept) for kept in range(rank + 1))
 
 
 def mean(div: Node, op: Builder) -> Value | None:
     """NeighbourSum(x) / Max(SegmentSum(ones), 1)  ->  NeighbourMean(x)"""
-    if div.op_type != "Div" or row_shape(inputs_of(div)[1]) != (1,):
+    if div.op_type != "Div":
         return None
-    total, clamp = only_from(inputs_of(div)[0], "NeighbourSum"), unviewed(inputs_of(div)[1])
-    for degree, least in either_way(made_by(clamp, "Max")) if total else ():
-        sizes = made_by(unviewed(degree), "SegmentSum")
-        if not (total and sizes and inputs_of(sizes)[1:] == inputs_of(total)[2:]):
+    total, divisor = inputs_of(div)
+    reduce = made_by(total, "NeighbourSum")
+    if reduce is None or row_shape(divisor) != (1,):
+        return None
+    inputs = named_inputs(reduce)
+    for degree, floor in both_orders(made_by(strip_views(divisor), "Max")):
+        counting = made_by(strip_views(degree), "SegmentSum")
+        counted = named_inputs(counting) if counting else None
+        if not (counted and fill_value(floor) == fill_value(counted["values"]) == 1):
             continue
-        if filling(least) == filling(inputs_of(sizes)[0]) == 1:
-            return ours(op, "NeighbourMean", *inputs_of(total))[0]
+        if counted["index"] is not inputs["target"] or counted["count"] is not inputs["count"]:
+            raise Declined("the divisor counts other edges than those that are summed")
+        if not has_one_use(total):
+            raise Declined("the sum is needed as well")
+        return add_op(op, "NeighbourMean", **inputs)[0]
     return None
 
 
 def scaled_neighbours(reduce: Node, op: Builder) -> Value | None:
     """WeightedNeighbourSum(x, w), where w = a[source] * b[target]  ->  ScaledNeighbourSum(x, a, b)
 
-    This is GCN's normalisation. Declines if the edges have weights of their own.
+    This is GCN's normalisation.
     """
     if reduce.op_type != "WeightedNeighbourSum":
         return None
-    x, source, target, count, weight = inputs_of(reduce)
-    factors = [factor for factor in _factors(weight) if filling(factor) != 1]
-    if row_shape(weight) != (1,) or len(factors) != 2 or not (row := row_shape(x)):
+    inputs = named_inputs(reduce)
+    weight = inputs.pop("weight")
+    factors = [factor for factor in _factors(weight) if fill_value(factor) != 1]
+    if row_shape(weight) != (1,) or len(factors) < 2 or row_shape(inputs["x"]) is None:
         return None
+    if len(factors) > 2:
+        raise Declined("the edges have weights of their own")
     for first, second in (factors, factors[::-1]):
-        a, b = rows_at(first, source), rows_at(second, target)
+        a = gathered_from(first, inputs["source"])
+        b = gathered_from(second, inputs["target"])
         if not (a and b and {row_shape(a), row_shape(b)} <= {(), (1,)}):
             continue
-        if row_count(a) == row_count(x) and counts_rows(count, b):
-            inputs = x, source, target, count, as_matrix(op, a), as_matrix(op, b), no_finish(*row)
-            return ours(op, "ScaledNeighbourSum", *inputs)[0]
+        if row_count(a) != row_count(inputs["x"]) or not counts_rows(inputs["count"], b):
+            raise Declined("the scales are not known to have a row for each node")
+        scales = {"source_scale": as_matrix(op, a), "target_scale": as_matrix(op, b)}
+        epilogue = no_epilogue(row_width(inputs["x"]))
+        return add_op(op, "ScaledNeighbourSum", **inputs, **scales, epilogue=epilogue)[0]
     return None
 
 
 def _factors(value: Value) -> list[Value]:
-    product = made_by(unviewed(value), "Mul")
+    """Return the values whose product `value` is, as far as none of them is broadcast."""
+    product = made_by(strip_views(value), "Mul")
     if product is None or len({row_shape(factor) for factor in inputs_of(product)}) > 1:
-        return [unviewed(value)]
+        return [strip_views(value)]
     return [factor for part in inputs_of(product) for factor in _factors(part)]
 
 
-def no_finish(width: int) -> list[list[float]]:
-    """No bias and no floor."""
+def no_epilogue(width: int) -> list[list[float]]:
+    """Return the `epilogue` input that changes nothing: a bias of 0 and a floor of -inf."""
     return [[0.0] * width, [-math.inf] * width]
 
 
 def residual(add: Node, op: Builder) -> Value | None:
-    """residual + Relu(Norm(...))  ->  NormReluAdd(..., residual); also Elu
-
-    Declines if the residual is broadcast, or if anything else needs the values in between.
-    """
-    for kept, activated in either_way(add if add.op_type == "Add" else None):
-        activation = only_from(activated, "Relu", "Elu")
+    """residual + Relu(Norm(...))  ->  NormReluAdd(..., residual); also Elu"""
+    if add.op_type != "Add":
+        return None
+    for kept, activated in both_orders(add):
+        activation = made_by(activated, "Relu", "Elu")
         if activation is None or activation.attributes.get_float("alpha", 1.0) != 1:
             continue
-        (normed,) = inputs_of(activation)
-        norm = only_from(normed, *NORM_OPS)
-        if norm and kept.shape is not None and kept.shape == normed.shape:
-            return ours(op, f"{norm.op_type}{activation.op_type}Add", *inputs_of(norm), kept)[0]
+        (normalised,) = inputs_of(activation)
+        norm = made_by(normalised, *NORM_OPS)
+        if not (norm and has_one_use(activated) and has_one_use(normalised)):
+            continue
+        if kept.shape is None or kept.shape != normalised.shape:
+            raise Declined("the residual may be broadcast")
+        name = f"{norm.op_type}{activation.op_type}Add"
+        return add_op(op, name, **named_inputs(norm), residual=kept)[0]
     return None

@@ -1,151 +1,116 @@
 """Rules that take away what tracing leaves behind, so that the others see their patterns."""
 
-import numpy as np
-from onnx_ir import DataType, Node, Value
+import onnx_ir as ir
+from onnx_ir import Node, Value
 
 from ..ops.builder import Builder
+from .applying import Rule, add_op
 from .matching import (
     VIEWS,
-    as_matrix,
-    as_shape_of,
+    both_orders,
     constant,
-    either_way,
-    filling,
+    fill_value,
     inputs_of,
-    made_by,
-    ours,
+    named_inputs,
     row_constant,
-    row_count,
-    row_shape,
-    shaped,
-    unviewed,
-    views_behind,
+    strip_views,
+    view_chain,
 )
+from .shapes import as_matrix, as_shape_of, row_count, row_shape, row_width, set_shape
 
 
-def known_size(shape: Node, op: Builder) -> Value | None:
-    """Shape(v) for one axis as long as an input's  ->  Shape(that input)
+def measure_earliest(graph: ir.Graph) -> Rule:
+    """Return the rule Shape(v)  ->  Shape(the first value in `graph` that has an axis as long).
 
-    Often v is a tensor of zeros that nothing else needs. And equal counts become one value.
+    Then equal counts become one value, and v need not be written out just to be measured.
     """
-    measured = inputs_of(shape)[0] if shape.op_type == "Shape" else None
-    if measured is None or measured.shape is None or shape.graph is None:
-        return None
-    sizes = measured.shape[shape.attributes.get_int("start", 0) : shape.attributes.get_int("end")]
-    if len(sizes) != 1 or isinstance(sizes[0], int) or not sizes[0].value:
-        return None
-    for given in shape.graph.inputs:
-        for axis, size in enumerate(given.shape or ()):
-            if size == sizes[0]:
-                return op.Shape(given, start=axis, end=axis + 1)
-    return None
+    earliest: dict[ir.SymbolicDim, tuple[Value, int]] = {}
+    for value in (*graph.inputs, *(output for node in graph for output in node.outputs)):
+        for axis, size in enumerate(value.shape or ()):
+            if isinstance(size, ir.SymbolicDim) and size.value is not None:
+                earliest.setdefault(size, (value, axis))
+
+    def measure(op: Builder, size: int | ir.SymbolicDim) -> Value | list[int]:
+        if isinstance(size, int):
+            return [size]
+        value, axis = earliest[size]
+        return op.Shape(value, start=axis, end=axis + 1)
+
+    def known_size(shape: Node, op: Builder) -> Value | None:
+        measured = inputs_of(shape)[0] if shape.op_type == "Shape" else None
+        if measured is None or measured.shape is None:
+            return None
+        start, end = shape.attributes.get_int("start", 0), shape.attributes.get_int("end")
+        sizes = measured.shape[start:end]
+        symbols = [size for size in sizes if not isinstance(size, int)]
+        if not symbols or any(symbol not in earliest for symbol in symbols):
+            return None
+        parts = [measure(op, size) for size in sizes]
+        return op.nodes[0].outputs[0] if len(parts) == 1 else op.Concat(*parts, axis=0)
+
+    return known_size
 
 
 def round_trip(view: Node, op: Builder) -> Value | None:
-    """Reshape(Flatten(... v))  ->  v, where both have one shape"""
-    if view.op_type not in VIEWS or (wanted := view.outputs[0]).shape is None:
+    """Reshape(Flatten(... v))  ->  v, where both have the same shape"""
+    result = view.outputs[0]
+    if view.op_type not in VIEWS or result.shape is None:
         return None
-
-    def same(earlier: Value) -> bool:
-        if earlier.shape is not None and len(earlier.shape) == len(wanted.shape or ()) == 0:
-            return True
-        return row_shape(wanted) is not None and row_shape(earlier) == row_shape(wanted)
-
-    return next(filter(same, [*views_behind(wanted)][:0:-1]), None)
+    _, *earlier_views = view_chain(result)
+    for earlier in reversed(earlier_views):
+        both_are_scalars = earlier.shape == () and result.shape == ()
+        if both_are_scalars or (
+            row_shape(result) is not None and row_shape(earlier) == row_shape(result)
+        ):
+            return earlier
+    return None
 
 
 def only_item(gather: Node, op: Builder) -> Value | None:
     """Reshape(scalar)[0]  ->  scalar"""
     if gather.op_type != "Gather" or gather.outputs[0].shape != ():
         return None
-    source = unviewed(inputs_of(gather)[0])
+    source = strip_views(inputs_of(gather)[0])
     return source if source.shape == () else None
 
 
 def neutral(node: Node, op: Builder) -> Value | None:
     """v + 0 and v * 1  ->  v, unless the constant broadcasts v"""
     identity = {"Add": 0, "Mul": 1}.get(node.op_type)
-    for kept, other in either_way(node if identity is not None else None):
-        result = node.outputs[0]
-        fits = row_count(kept) == row_count(result) and row_shape(kept) == row_shape(result)
-        if filling(other) == identity and fits and row_shape(kept) is not None:
+    result = node.outputs[0]
+    if identity is None or row_shape(result) is None:
+        return None
+    for kept, other in both_orders(node):
+        same_shape = row_count(kept) == row_count(result) and row_shape(kept) == row_shape(result)
+        if same_shape and fill_value(other) == identity:
             return kept
     return None
 
 
 def flat_bias(add: Node, op: Builder) -> Value | None:
     """View(matrix) + constant  ->  View(matrix + constant), where later rules can fold it"""
-    for value, other in either_way(add if add.op_type == "Add" else None):
+    if add.op_type != "Add":
+        return None
+    for value, other in both_orders(add):
         row = row_shape(value)
-        is_view = row and len(row) > 1 and row_shape(unviewed(value)) == (np.prod(row),)
+        is_view = row and len(row) > 1 and row_shape(strip_views(value)) == (row_width(value),)
         if is_view and (bias := row_constant(other, row)) is not None:
             return as_shape_of(op, op.Add(as_matrix(op, value), bias), value)
     return None
 
 
 def counted_ones(reduce: Node, op: Builder) -> Value | None:
-    """SegmentSum(ones, index): the ones take their length from the index, and from nothing else"""
+    """SegmentSum(ones, index)  ->  the same, with ones that take their length from the index"""
     if reduce.op_type != "SegmentSum":
         return None
-    ones, index, count = inputs_of(reduce)
-    if filling(ones) != 1 or row_shape(ones) != (1,) or constant(ones) is not None:
+    inputs = named_inputs(reduce)
+    ones = inputs["values"]
+    if fill_value(ones) != 1 or row_shape(ones) != (1,) or constant(ones) is not None:
         return None
-    fresh = shaped(op.Expand(1.0, op.Concat(op.Shape(index), [1], axis=0)), None, 1)
-    return ours(op, "SegmentSum", fresh, index, count)[0]
+    return segment_sizes(op, inputs["index"], inputs["count"])
 
 
-def self_loops(gather: Node, op: Builder) -> Value | None:
-    """Concat(edges[:, source != target], Range(n) twice)[row]  ->  WithSelfLoops(edges, n)
-
-    This is PyG's `remove_self_loops` and `add_self_loops`, which most of its layers start with.
-    """
-    row = _row_number(gather.outputs[0])
-    joined = made_by(inputs_of(gather)[0], "Concat") if row is not None else None
-    if not joined or joined.attributes.get_int("axis") != 1 or len(joined.inputs) != 2:
-        return None
-    edges, count = _without_loops(inputs_of(joined)[0]), _loop_count(inputs_of(joined)[1])
-    if not (edges and count):
-        return None
-    ends = ours(op, "WithSelfLoops", edges, count)
-    for end in ends:
-        end.shape, end.type = gather.outputs[0].shape, gather.outputs[0].type
-    return ends[row or 0]
-
-
-def _row_number(value: Value) -> int | None:
-    """0 or 1, if `value` is that row of a matrix."""
-    gather = made_by(value, "Gather")
-    if gather is None or gather.attributes.get_int("axis", 0) != 0:
-        return None
-    index = constant(inputs_of(gather)[1])
-    return int(index) if index is not None and index.ndim == 0 and index in (0, 1) else None
-
-
-def _without_loops(value: Value) -> Value | None:
-    chosen = made_by(value, "Gather")
-    if chosen is None or chosen.attributes.get_int("axis", 0) != 1:
-        return None
-    edges, step = inputs_of(chosen)
-    for op_type in ("Gather", "NonZero", "Not"):
-        if not (node := made_by(step, op_type)):
-            return None
-        step = inputs_of(node)[0]
-    ends = inputs_of(equal) if (equal := made_by(step, "Equal")) else []
-    if {_row_number(end) for end in ends} != {0, 1} or edges.dtype != DataType.INT64:
-        return None
-    own = all(inputs_of(row)[0] is edges for end in ends if (row := end.producer()))
-    return edges if own and row_count(edges) == 2 and len(edges.shape or ()) == 2 else None
-
-
-def _loop_count(value: Value) -> Value | None:
-    tile = made_by(value, "Tile")
-    if tile is None or np.array(constant(inputs_of(tile)[1])).tolist() != [2, 1]:
-        return None
-    numbers = inputs_of(tile)[0]
-    if (expand := made_by(numbers, "Expand")) and np.all(constant(inputs_of(expand)[1]) == 1):
-        numbers = inputs_of(expand)[0]
-    counting = made_by(unviewed(numbers), "Range") if row_count(numbers) == 1 else None
-    if counting is None:
-        return None
-    start, count, step = inputs_of(counting)
-    return count if (filling(start), filling(step)) == (0, 1) else None
+def segment_sizes(op: Builder, index: Value, count: Value) -> Value:
+    """Build the number of rows in each segment, as floats `[count, 1]`."""
+    ones = set_shape(op.Expand(1.0, op.Concat(op.Shape(index), [1], axis=0)), None, 1)
+    return add_op(op, "SegmentSum", values=ones, index=index, count=count)[0]

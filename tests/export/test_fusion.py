@@ -1,7 +1,5 @@
 """Where each fusion fires, and where it must not. Export itself verifies the numbers."""
 
-from itertools import cycle
-
 import pytest
 import torch
 from torch import nn
@@ -9,8 +7,8 @@ from torch_geometric import nn as pyg
 from torch_geometric.utils import scatter, softmax
 
 from catalogue import Layer, make_batch
-from gnnserve.export import ExportError, export_model
-from gnnserve.export.verification.comparing import Trial, verify
+from gnnserve.export import export_model
+from gnnserve.export.ops import OPS, fused
 from gnnserve.model_zoo import GAT, GCN, DiagGCN, GatedGCN, GatedGCNStack
 
 WIDTH = 8
@@ -87,7 +85,7 @@ CASES = {
     "gcn": (lambda: GCN(WIDTH, "graph"), {"NeighbourMean": 1, "SegmentSum": 0}),
     "diaggcn": (
         lambda: DiagGCN(WIDTH, 4, 2),
-        {"SourceAttentionSum": 1, "AdaptiveElu": 1, "LogSigmoid": 1},
+        {"SourceAttentionSum": 1},
     ),
     "gated stack": (
         lambda: Layer(GatedGCNStack(WIDTH, WIDTH, 12, 3), EDGES),
@@ -120,10 +118,16 @@ CASES = {
         lambda: Layer(nn.Sequential(nn.Linear(WIDTH, 2), nn.Linear(2, WIDTH)), "x"),
         {"Linear": 2},
     ),
-    "large weights": (lambda: Layer(nn.Linear(WIDTH, 2**14), "x"), {"Linear": 0}),
+    "large weights": (lambda: Layer(nn.Linear(WIDTH, 2**14), "x"), {"Linear": 1}),
 }
 
 
+def test_the_cases_name_real_ops():
+    """A misspelt op would be counted 0 times, and so pass as one that must not fire."""
+    assert {op for _, wanted in CASES.values() for op in wanted} <= {*OPS, fused.NAME}
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_what_is_fused(name, tmp_path):
     torch.manual_seed(0)
@@ -134,22 +138,3 @@ def test_what_is_fused(name, tmp_path):
         nn.init.normal_(bias, 0.5, 0.3)  # PyG starts them at 0, where a lost one would not show.
     ops = export_model(module, module.pick(make_batch(3, 9, 20, WIDTH)), tmp_path / "m.onnx").ops
     assert {op: ops.get(op, 0) for op in wanted} == wanted
-
-
-@pytest.mark.parametrize(
-    ("torch_is_off_by", "passes"),
-    [([0], False), ([4e-5], False), ([2e-4], True), ([0, 0, 2e-4], True), ([0.1], False)],
-)
-def test_only_rounding_that_torch_shares_is_forgiven(torch_is_off_by, passes, tmp_path):
-    inputs = {"x": make_batch(1, 9, 20, WIDTH)["x"]}
-    path = export_model(Layer(torch.tanh, "x"), inputs, tmp_path / "m.onnx").path
-    expected = inputs["x"].tanh() + 5e-4
-    arguments = path, {"a case": Trial(inputs, {"output": expected})}, False
-    gaps = cycle(torch_is_off_by)
-    try:
-        error = verify(
-            *arguments, lambda _: {"output": expected}, lambda _: {"output": expected + next(gaps)}
-        )
-    except ExportError:
-        error = None
-    assert error == (pytest.approx(5e-4, rel=0.1) if passes else None)

@@ -139,9 +139,7 @@ def test_matches_the_library(function, tmp_path):
     module, path = Layer(function, "x edge_index edge_attr ptr"), tmp_path / "m.onnx"
     export_model(module, inputs(0, 9, 20), path)
     assert b"ScatterND" not in path.read_bytes()
-    sessions = [open_session(path, "cpu", 2)]
-    with native.forcing_kernels(native.OFF):
-        sessions.append(open_session(path, "cpu", 2))
+    sessions = [open_session(path, "cpu", 2, kernels=kernels) for kernels in (None, native.OFF)]
 
     @settings(max_examples=25)
     @given(st.integers(0, 2**32 - 1), st.integers(2, 12), st.integers(1, 20))

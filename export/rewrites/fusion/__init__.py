@@ -1,0 +1,88 @@
+"""General fusion: each run of row-wise ops becomes one `FusedRows` node.
+
+`grouping` chooses the runs, `lowering` turns their nodes into steps, and `program` collects those.
+A gather joins no group. Every program that needs its rows reads them from the table itself.
+"""
+
+import onnx_ir as ir
+from onnx_ir import DataType, Node, Value
+
+from ...ops import fused
+from ...ops.builder import DOMAIN
+from ..applying import Declined, clean_up, explain, insert, take_over
+from ..matching import VIEWS
+from ..shapes import as_shape_of, row_shape
+from .grouping import groups_to_fuse
+from .lowering import REDUCTIONS, lower, lower_reduction
+from .program import Program
+
+# onnxruntime's own kernels for these are slow or inexact, so even one alone is replaced.
+_WORTH_FUSING_ALONE = {
+    *("Sigmoid", "Elu", "Softplus", "Mish", "Gelu", "Erf", "Log", "Sin", "Cos"),
+    *("ReduceSum", "ReduceMean", "ReduceL2", "LayerNormalization", "MatMul"),
+}
+
+
+def fuse_rows(model: ir.Model) -> None:
+    """Replace the runs of row-wise ops in the model's graph."""
+    overloads: dict[str, str] = {}
+    for nodes in groups_to_fuse(model.graph):
+        try:
+            _fuse(nodes, overloads)
+        except Declined as reason:
+            explain("fuse_rows", nodes[-1], reason)
+    clean_up(model)
+
+
+def _fuse(nodes: list[Node], overloads: dict[str, str]) -> None:
+    program = Program()
+    output_steps: dict[Value, int] = {}
+    for node in nodes:
+        if node.op_type in REDUCTIONS:
+            output_steps[node.outputs[0]] = lower_reduction(program, node)
+        else:
+            lower(program, node)
+    passes = sum(node.op_type not in VIEWS for node in nodes) + program.gathers
+    if passes < 2 and _WORTH_FUSING_ALONE.isdisjoint(node.op_type for node in nodes):
+        return
+    for value in _needed_outside(nodes):
+        if value not in output_steps:
+            step = program.step_for(program.labels[value])
+            output_steps[value] = program.add("store", program.steps[step].width, step)
+
+    ordered_steps = sorted(set(output_steps.values()), key=program.position)
+    steps, inputs = program.finish(ordered_steps)
+    if not any(step.opcode in ("input", "gather") for step in steps):
+        raise Declined("its results do not depend on its rows")
+    text = fused.text_of(steps)
+    op = program.op
+    new = op.node(fused.NAME, *inputs, domain=DOMAIN, outputs=len(ordered_steps), program=text)
+    # Nodes with the same program, such as the layers of one stack, share one body.
+    new.overload = overloads.setdefault(text, f"program_{len(overloads)}")
+
+    matrices = dict(zip(ordered_steps, new.outputs, strict=True))
+    replacements: dict[Value, Value] = {}
+    for value, step in output_steps.items():
+        result = matrices[step]
+        if row_shape(value) is not None:
+            result = as_shape_of(op, result, value)
+        if value.dtype == DataType.BOOL:
+            result = op.Cast(result, to=DataType.BOOL)
+        if result in replacements.values():  # Each value keeps a name of its own.
+            result = op.Identity(result)
+        replacements[value] = result
+    insert(nodes[-1], op)
+    for value, result in replacements.items():
+        take_over(value, result)
+    assert nodes[0].graph is not None
+    nodes[0].graph.remove(nodes, safe=True)
+
+
+def _needed_outside(nodes: list[Node]) -> list[Value]:
+    inside = set(nodes)
+    return [
+        value
+        for node in nodes
+        for value in node.outputs
+        if value.is_graph_output() or not inside.issuperset(value.consumers())
+    ]
