@@ -26,6 +26,12 @@ class Builder:
         self.nodes.append(ir.node(op_type, values, attributes, domain=domain, num_outputs=outputs))
         return self.nodes[-1]
 
+    def discard(self) -> None:
+        """Drop the nodes, so that they no longer count as uses of their inputs."""
+        for node in self.nodes:
+            node.resize_inputs(0)
+        self.nodes = []
+
     def _value(self, given: Any) -> ir.Value:
         if isinstance(given, ir.Value):
             return given

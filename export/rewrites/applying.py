@@ -38,8 +38,10 @@ def apply(model: ir.Model, *rules: Rule) -> None:
                 result = rule(node, op)
             except Declined as reason:
                 explain(rule.__name__, node, reason)
-                continue
-            if result is not None:
+                result = None
+            if result is None:
+                op.discard()
+            else:
                 changed |= replace(node, op, result)
         if changed:
             clean_up(model)

@@ -1,5 +1,6 @@
 """Where each fusion fires, and where it must not. Export itself verifies the numbers."""
 
+import onnx
 import pytest
 import torch
 from torch import nn
@@ -137,4 +138,8 @@ def test_what_is_fused(name, tmp_path):
     for bias in (p for p in module.parameters() if p.dim() == 1):
         nn.init.normal_(bias, 0.5, 0.3)  # PyG starts them at 0, where a lost one would not show.
     ops = export_model(module, module.pick(make_batch(3, 9, 20, WIDTH)), tmp_path / "m.onnx").ops
+    if name == "a bottleneck stays":  # Its two maps may be steps of one fused node.
+        nodes = onnx.load(tmp_path / "m.onnx").graph.node
+        programs = [node.attribute[0].s for node in nodes if node.op_type == fused.NAME]
+        ops = {"Linear": ops.get("Linear", 0) + sum(text.count(b"linear ") for text in programs)}
     assert {op: ops.get(op, 0) for op in wanted} == wanted

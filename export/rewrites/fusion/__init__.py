@@ -27,15 +27,19 @@ def fuse_rows(model: ir.Model) -> None:
     """Replace the runs of row-wise ops in the model's graph."""
     overloads: dict[str, str] = {}
     for nodes in groups_to_fuse(model.graph):
+        program = Program()
         try:
-            _fuse(nodes, overloads)
+            replaced = _fuse(nodes, program, overloads)
         except Declined as reason:
             explain("fuse_rows", nodes[-1], reason)
+            replaced = False
+        if not replaced:
+            program.op.discard()
     clean_up(model)
 
 
-def _fuse(nodes: list[Node], overloads: dict[str, str]) -> None:
-    program = Program()
+def _fuse(nodes: list[Node], program: Program, overloads: dict[str, str]) -> bool:
+    """Replace `nodes` with one. Return False if that would save nothing."""
     output_steps: dict[Value, int] = {}
     for node in nodes:
         if node.op_type in REDUCTIONS:
@@ -44,7 +48,7 @@ def _fuse(nodes: list[Node], overloads: dict[str, str]) -> None:
             lower(program, node)
     passes = sum(node.op_type not in VIEWS for node in nodes) + program.gathers
     if passes < 2 and _WORTH_FUSING_ALONE.isdisjoint(node.op_type for node in nodes):
-        return
+        return False
     for value in _needed_outside(nodes):
         if value not in output_steps:
             step = program.step_for(program.labels[value])
@@ -76,6 +80,7 @@ def _fuse(nodes: list[Node], overloads: dict[str, str]) -> None:
         take_over(value, result)
     assert nodes[0].graph is not None
     nodes[0].graph.remove(nodes, safe=True)
+    return True
 
 
 def _needed_outside(nodes: list[Node]) -> list[Value]:

@@ -112,6 +112,8 @@ def _row_operands_of_fusable_nodes(graph: ir.Graph) -> dict[Node, list[Value]]:
         except Declined as reason:
             explain("fuse_rows", node, reason)
             continue
+        finally:
+            program.op.discard()
         if program.row_operands:
             operands[node] = program.row_operands
     return operands
