@@ -5,16 +5,14 @@ import onnx_ir as ir
 
 from .. import ops as bodies
 from ..errors import ExportError, origin_of
-from ..ops.builder import DOMAIN
 
 
 def attach_bodies(model: ir.Model, opset: int) -> list[str]:
     """Define each of our ops in the file. Returns those that have no standard form at `opset`."""
     bodiless = []
-    for name in sorted({node.op_type for node in model.graph.all_nodes() if node.domain == DOMAIN}):
-        function = bodies.function(name, opset)
+    for function in bodies.functions_for(model.graph, opset):
         if opset == 17 and not all(map(_lower_to_17, list(function))):
-            bodiless.append(name)
+            bodiless.append(function.name)
         else:
             model.functions[function.identifier()] = function
     return bodiless

@@ -8,6 +8,7 @@ import onnx_ir as ir
 import torch
 from onnx_ir import Value
 
+from . import neighbour_search
 from .nodes import emit, op, scalar, segment
 
 
@@ -56,7 +57,7 @@ def _mix_norms(
 
 def translation_table() -> dict[Callable[..., Any], Callable[..., Any]]:
     ours = torch.ops.gnnserve
-    return {
+    return neighbour_search.translation_table() | {
         ours.segment_sum.default: partial(segment, "Sum"),
         ours.segment_mean.default: partial(segment, "Mean"),
         ours.segment_max.default: partial(segment, "Max"),
