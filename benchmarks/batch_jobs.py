@@ -72,7 +72,8 @@ def small_graphs(folder: Path, count: int) -> None:
         | {"edge_index": g.edge_index.tolist()}
         for at, g in enumerate(workloads.molecules(DISTINCT))
     ]
-    lines, table = b"".join(to_json(r) + b"\n" for r in rows), pa.Table.from_pylist(rows)
+    lines = b"".join(to_json(r) + b"\n" for r in rows)
+    table = pa.Table.from_pylist(rows)
     for name, copies in (("train", 1), ("val", 1), ("in", count // DISTINCT)):
         (folder / f"{name}.jsonl").write_bytes(lines * copies)
     for name, graphs in (("in", count), ("tenth", count // 10)):
@@ -80,10 +81,10 @@ def small_graphs(folder: Path, count: int) -> None:
     train(load_recipe("zinc", ["training.epochs=1"]), folder, folder / "run", device="cpu")
     model = export_run(folder / "run", folder / "m.onnx").path
 
-    graphs = [Graph(np.float32(r["x"]), np.array(r["edge_index"])) for r in rows] * (
-        count // DISTINCT
-    )
-    predictor, began = Predictor(model, "cpu", 1), time.perf_counter()
+    graphs = [Graph(np.float32(r["x"]), np.array(r["edge_index"])) for r in rows]
+    graphs *= count // DISTINCT
+    predictor = Predictor(model, "cpu", 1)
+    began = time.perf_counter()
     predictor.predict(graphs)
     in_memory = time.perf_counter() - began
     jobs = {

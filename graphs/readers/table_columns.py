@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -161,14 +162,17 @@ def _named_columns(sheet: Sheet, name: str, spec: TensorSpec) -> Sequence[str]:
         if width == 1 and stem in sheet:
             return [stem]
         pattern = re.compile(rf"{re.escape(stem)}(?:[_. \[]?(\d{{1,9}})\]?|[_. ]([xyz]))")
-        matches = filter(None, map(pattern.fullmatch, sheet.names))
-        order = {m.string: int(m[1]) if m[1] else "xyz".index(m[2]) for m in matches}
+        order = {}
+        for column in sheet.names:
+            if match := pattern.fullmatch(column):
+                number, letter = match.groups()
+                order[column] = int(number) if number else "xyz".index(letter)
         if len(order) == len(set(order.values())) == width:
             return sorted(order, key=order.__getitem__)
     return []
 
 
-def _refuse_missing(sheet: Sheet, name: str, spec: TensorSpec) -> Sequence[str]:
+def _refuse_missing(sheet: Sheet, name: str, spec: TensorSpec) -> NoReturn:
     width = _width(spec)
     needed = f"column {name}" if width == 1 else f"columns {name}_0 to {name}_{width - 1}"
     raise InputError(f"{sheet.path}: the model needs the {needed}")
@@ -181,9 +185,9 @@ def _array_columns(name: str, spec: TensorSpec, columns: Sequence[str]) -> Array
 
 
 def _shape(spec: TensorSpec) -> tuple[int, ...]:
-    return tuple(
-        size if isinstance(size, int) else 1 if size == GRAPHS else -1 for size in spec.shape
-    )
+    """Return an input's shape for one graph, with -1 for the axis that counts a table's rows."""
+    sizes = (1 if size == GRAPHS else size for size in spec.shape)
+    return tuple(size if isinstance(size, int) else -1 for size in sizes)
 
 
 def _width(spec: TensorSpec) -> int:
