@@ -6,6 +6,7 @@ from collections import Counter
 import onnx_ir as ir
 
 from ..graphs import Schema
+from .ops import fused
 
 _EDGES_PER_NODE = 10  # Only used to say which step is the busiest.
 
@@ -13,7 +14,11 @@ _EDGES_PER_NODE = 10  # Only used to say which step is the busiest.
 def widest_row(model: ir.Model) -> int:
     """Return the most elements that any tensor holds for one row of its free axis."""
     values = [*model.graph.inputs, *(v for node in model.graph.all_nodes() for v in node.outputs)]
-    return max((_elements_per_row(value) for value in values), default=1) or 1
+    widths = [_elements_per_row(value) for value in values]
+    for node in model.graph.all_nodes():
+        if node.op_type == "FusedRows":  # Without kernels, each of its steps is a whole tensor.
+            widths += [step.width for step in fused.parse(node.attributes["program"].as_string())]
+    return max([1, *widths])
 
 
 def live_bytes(model: ir.Model, schema: Schema) -> dict[str, int]:

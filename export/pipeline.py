@@ -27,6 +27,7 @@ from .inputs.signature import Dims, Tensors
 from .inputs.trials import TRACED, Trials, add_further_trials, first_trials, given_trials
 from .progress import stages
 from .report import Report
+from .tracing.neighbour_search import searches_replaced
 from .tracing.torch_export import trace
 from .translation.to_onnx import Captured, capture, quiet
 from .verification.batch_independence import obstacle_in_program, obstacle_in_trial
@@ -108,11 +109,14 @@ def export_with_options(
         only_export_errors(),
         quiet(),
         torch.random.fork_rng([]),
+        searches_replaced() as open_choices,
         stages() as announce,
     ):
         _check_destination(path, opset)
         announce("running the module on its examples")
         planner = _planner(options, module, example, dims)
+        # Later trials hold ties on purpose, so only those in the user's own examples are reported.
+        search_notes = sorted(open_choices)
         announce("tracing")
         trials, program = _trace(planner, module, options)
         schema = writing.schema_of(trials, options.schema)
@@ -122,7 +126,7 @@ def export_with_options(
             draft = Path(folder, path.name)
             report = _write_and_check(captured, schema, trials, options, draft, announce)
             draft.replace(path)
-    return replace(report, path=path)
+    return replace(report, path=path, notes=report.notes + search_notes)
 
 
 def _check_destination(path: Path, opset: int) -> None:
@@ -214,7 +218,7 @@ def _write_and_check(
         inputs={name: _describe_input(spec) for name, spec in schema.inputs.items()},
         frozen=writing.frozen_arguments(trials),
         fixed_axes=trials.plan.signature.fixed,
-        untested_ops=getattr(captured, "untested_ops", []),
+        untested_ops=captured.untested_ops,
         unsettled=[case for case in trials.cases if case in judge.unsettled],
         notes=notes,
     )

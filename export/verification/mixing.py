@@ -110,6 +110,8 @@ class _Analysis:
             return _State(Kind.POSITION) if self._spanning_dims(node) else _OWN
         if not isinstance(node.target, OpOverload):  # Python's arithmetic on sizes.
             return worst
+        if name == "neighbour_search" and sum(s.kind is Kind.POSITION for s in states) < 2:
+            return _State(Kind.MIXED, node, "searches among the points of all graphs: pass `batch`")
         if node.target.namespace != "aten":  # Ours, and those of PyG's libraries, go by an index.
             return _State(Kind.POSITION) if _is_integer(node) else _OWN
         if self._crosses_graphs(name, node, operands):

@@ -35,7 +35,7 @@ _EXACT = {
 }
 _PRODUCTS = {"mm", "addmm", "bmm", "baddbmm", "mv", "addmv"}
 # These leave open which of several equal values they choose.
-_FREE_AMONG_TIES = {"topk", "sort", "knn", "radius"}
+_FREE_AMONG_TIES = {"topk", "sort"}
 
 
 class RoundingNoise(TorchDispatchMode):
