@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..errors import ExportError
+from ..tracing.torch_private import stored_entries
 
 LAYOUTS = {"coo": torch.sparse_coo, "csr": torch.sparse_csr, "csc": torch.sparse_csc}
 KINDS = (*LAYOUTS, "torch_sparse")
@@ -47,7 +48,7 @@ def take_apart(matrix: Any) -> Parts:
     entries = matrix.detach().to_sparse_coo()
     # A CSR matrix counts as coalesced even if it was made from entries that are not.
     entries = torch.sparse_coo_tensor(
-        entries._indices(), entries._values(), entries.shape, check_invariants=True
+        *stored_entries(entries), entries.shape, check_invariants=True
     ).coalesce()
     return Parts(entries.indices(), entries.values(), (matrix.shape[0], matrix.shape[1]), kind)
 

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.export import ExportedProgram
 
 from ..inputs.signature import Dims, Tensors
+from ..sparse import SparseMode, traceable_sparse
 from . import torch_private
 from .branches import Path
 from .constants import Constants, weights_of
@@ -80,6 +81,7 @@ def _export(
         torch.no_grad(),
         torch_private.sizes_may_be_0_or_1(),
         traceable_pyg(),
+        traceable_sparse(module),
         symbolic_builtins(filter(is_model_code, survey.scopes.values())),
     ):
         return export(traceable, (dict(inputs),), dynamic_shapes=(free_axes,), strict=False)
@@ -106,7 +108,7 @@ class _Traceable(nn.Module):
             inputs = {name: t.clone() if t.is_floating_point() else t for name, t in inputs.items()}
         constants = Constants(weights_of(self.module), real_weights)
         autograd = torch.enable_grad() if differentiates else nullcontext()
-        with autograd, Substitutions(path, constants):
+        with autograd, Substitutions(path, constants), SparseMode():
             outputs = tuple(self.module(**inputs).values())
         guards.finish()
         return tuple(tensor.detach() for tensor in outputs) if differentiates else outputs

@@ -167,3 +167,13 @@ def record_whole_stacks() -> None:
     """Make the running trace keep every frame of a node's stack, not only those of `forward`."""
     if mode := get_proxy_mode():
         mode.tracer._record_forward_stack_traces_only = False  # pyright: ignore
+
+
+def stored_entries(matrix: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Return the indices and values of a COO tensor, whether or not it is coalesced."""
+    return matrix._indices(), matrix._values()
+
+
+def registered_tensors(module: torch.nn.Module) -> list[dict[str, Any]]:
+    """Return the dicts in which `module` keeps its own buffers and its own parameters."""
+    return [module._buffers, module._parameters]
