@@ -15,6 +15,7 @@ from . import zoo_ops
 from .aten import (  # noqa: F401  # Importing a module registers its translations.
     activations,
     arithmetic,
+    bags,
     comparisons,
     creation,
     einsum,

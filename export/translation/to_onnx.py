@@ -43,7 +43,7 @@ def capture(
     optimise(model)
     if opset > 18:
         version_converter.convert_version(model, opset, fallback=True)
-    rewrite(model)
+    rewrite(model, fuse_rows=opset >= 18)
     work_around_kernels(model.graph)
     attach_assertions(model, len(outputs))
     _refuse_racing_scatters(model)

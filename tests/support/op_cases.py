@@ -41,11 +41,12 @@ a.logical_not(); torch.logical_and(a, b); torch.logical_or(a, b); torch.logical_
 (a > 0) & (b > 0); (a > 0) | (b > 0); (a > 0) ^ (b > 0); ~(a > 0); (a > 0) + (b > 0)
 (a > 0) * (b > 0); (a > 0) > (b > 0); (a > 0) * b; torch.where(a > b, a > 0, b > 0)
 a + b.double(); a * torch.tensor(0.1, dtype=torch.float64); a.double() == b; mild.int() * a
-a.masked_fill(a < b, b[3]); torch.cat([a, b.double()]); torch.stack([mild.long(), a])
+a.masked_fill(a < b, mild.min()); torch.cat([a, b.double()]); torch.stack([mild.long(), a])
 [i]
 a % nonzero; torch.fmod(a, nonzero); a & b; a | b; a ^ b; ~a; a & 255; a | 2**40; a ^ 5; a << 3
 a >> 3; a << (b % 70); a >> (b % 70); a ** (b % 40); (a % 3 - 1) ** b; 2 ** (a % 70); a.int()
-a.int() + b; a.to(torch.uint8); a + 2**60 + 1; a.int().clamp(min=0); a.short().maximum(b.short())
+a.int() + b; a.to(torch.uint8); a + 2**60 + 1; torch.bitwise_left_shift(a, 2)
+torch.bitwise_right_shift(a, b % 9); a.int().clamp(min=0); a.short().maximum(b.short())
 a.int() // 7; a == 2**53 + 1; a.clamp(min=0.5)
 """
 
@@ -134,6 +135,18 @@ F.conv2d(small.view(-1, 1, 2, 3), weight.view(4, 1, 2, 3), padding=1) ~ 99
 F.max_pool1d(small.view(-1, 1, 6), 2); F.avg_pool1d(small.view(-1, 1, 6), 2)
 F.dropout(x, 0.5, False); F.batch_norm(small.view(-1, 2, 3), None, None, training=True) ~ 9
 F.bilinear(small[:, :2], small[:, :3], weight.view(4, 2, 3)) ~ 99
+F.embedding_bag(columns % 4, weight, mode="max", padding_idx=1); weight[:1].squeeze()
+x.sum(1).any()
+bag_sums(weight, index, small[:, 0]) ~ 9
+recurrent(small, weight, 3) ~ 1; recurrent(small, weight, 4) ~ 1
+torch.lstm_cell(small[:, :3], [small[:, :1]] * 2, *cell(weight, 4)) ~ 1
+self_attention(small, weight) ~ 99
+torch.gru_cell(small[:, :3], small[:, :1], *cell(weight, 3)) ~ 1; asserting(x)
+x * torch.tensor([2.0])
+F.instance_norm(small.view(-1, 2, 3)) ~ 9; x.T.reshape(-1); x.T.flatten(); x.new_empty(2).fill_(1)
+x[:]
+torch.empty_like(x).copy_(y); x * x.numel(); x[: x.size(0) // 2]; x * (x > 0).sum().item()
+small.mm(small.T)
 [i]
 torch.unique_consecutive(index, return_inverse=True, return_counts=True); torch.isin(x, y[:, 0])
 torch.unique(columns.T[:2] % 2, dim=1, return_inverse=True, return_counts=True); x.int().sum(0)

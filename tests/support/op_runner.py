@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import onnx_ir as ir
+import onnxruntime
 import torch
 from onnx_ir.passes.common import RemoveUnusedNodesPass
 from torch import Tensor, nn
@@ -74,7 +75,7 @@ class Exported:
             outputs = [name for names in self.outputs.values() for name in names]
             self.captured = capture(program, list(example), outputs, 18)
         ir.save(self.captured.model, path)
-        self.session = open_session(path, "cpu", 1)
+        self.sessions = _sessions(path)
 
     def only_where_torch_runs(self, tensors):
         """A copy without the cases for which torch raises on `tensors`."""
@@ -92,21 +93,32 @@ class Exported:
             model.graph.outputs.remove(output)
         RemoveUnusedNodesPass()(model)
         ir.save(model, self.path.with_suffix(".part.onnx"))
-        kept.session = open_session(self.path.with_suffix(".part.onnx"), "cpu", 1)
+        kept.sessions = _sessions(self.path.with_suffix(".part.onnx"))
         return kept
 
     def faults(self, tensors):
         """A line for each case in which some element differs from torch's."""
         feed = {name: tensor.numpy() for name, tensor in tensors.items()}
-        order = [output.name for output in self.session.get_outputs()]
-        actual = dict(zip(order, self.session.run(None, feed), strict=True))
+        order = [name for outputs in self.outputs.values() for name in outputs]
+        runs = {
+            kernels: dict(zip(order, session.run(order, feed), strict=True))
+            for kernels, session in self.sessions.items()
+        }
         names, faults = namespace(self.constants | tensors), []
         for case, outputs in self.outputs.items():
             scale = np.abs(np.asarray(eval(case.scale, names)))
             for output, expected in zip(outputs, case.results(names), strict=True):
-                if fault := difference(actual[output], expected.numpy(), scale):
-                    faults.append(f"{case.expression}: {fault}")
+                for kernels, actual in runs.items():
+                    if fault := difference(actual[output], expected.numpy(), scale):
+                        faults.append(f"{case.expression}, on {kernels}: {fault}")
         return faults
+
+
+def _sessions(path):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    plain = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+    return {"our kernels": open_session(path, "cpu", 1), "plain onnxruntime": plain}
 
 
 def difference(actual, expected, scale=0):

@@ -92,9 +92,53 @@ def layer_norm_gradient(x, weight):
     return backward(x.flip(1), x, [6], mean, factor, weight, None, wanted)[0]
 
 
+def cell(weight, gates):
+    """The parameters of a recurrent cell from 3 inputs to 1 state."""
+    return [weight[:gates, :3] / 4, weight[:gates, 3:4], weight[:gates, 4], weight[:gates, 5]]
+
+
+def recurrent(x, weight, gates):
+    """A GRU or an LSTM of two steps within each row."""
+    steps, state = x.view(-1, 2, 3), x[None, :, :1]
+    options = (cell(weight, gates), True, 1, 0.0, False, False, True)
+    return (
+        torch.gru(steps, state, *options)
+        if gates == 3
+        else torch.lstm(steps, [state, state], *options)
+    )
+
+
+def bag_sums(table, index, weights):
+    offsets = index.sort()[0] - index.min()
+    return F.embedding_bag(index % 4, table, offsets, mode="sum", per_sample_weights=weights)
+
+
+def self_attention(x, weight):
+    """What `nn.MultiheadAttention` runs, with a mask of padding, over sets of 3 rows."""
+    sets, square = x.view(-1, 3, 2).transpose(0, 1), weight[:2, :2]
+    is_padding = (x[:, :3] > 0) & (torch.arange(3) > 0)
+    layer = (2, 2, weight.T[:, :2], weight[0], None, None, False, 0.0, square, None, False)
+    return F.multi_head_attention_forward(sets, sets, sets, *layer, is_padding)
+
+
+def asserting(x):
+    torch._assert_async((x != 12345).all(), "no test has this value")
+    return x + 1
+
+
 def namespace(tensors):
     """What an expression is evaluated in."""
-    helpers = (assigned, distances, attend, layer_norm_gradient)
+    helpers = (
+        assigned,
+        distances,
+        attend,
+        cell,
+        recurrent,
+        bag_sums,
+        self_attention,
+        asserting,
+        layer_norm_gradient,
+    )
     names = {"torch": torch, "F": F, "aten": torch.ops.aten, **tensors}
     if "index" in tensors:
         names["spread"] = tensors["index"][:, None].expand(-1, 6)

@@ -18,7 +18,9 @@ def elementwise(tmp_path_factory):
     @functools.cache
     def export(letter):
         path = tmp_path_factory.mktemp("ops") / "m.onnx"
-        return Exported(cases_of(op_cases.ELEMENTWISE, letter), pairs(DTYPES[letter]), path)
+        example = pairs(DTYPES[letter])
+        free = example if letter == "f" else ()  # As in a model, where our kernels take these ops.
+        return Exported(cases_of(op_cases.ELEMENTWISE, letter), example, path, free)
 
     return export
 
