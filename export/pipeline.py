@@ -30,10 +30,12 @@ from .report import Report
 from .tracing.neighbour_search import searches_replaced
 from .tracing.torch_export import trace
 from .translation.to_onnx import Captured, capture, quiet
-from .verification.batch_independence import obstacle_in_program, obstacle_in_trial
+from .verification.batch_independence import obstacle_in_trial
 from .verification.checking import Mismatch, check_file, check_predictor
 from .verification.diagnosis import locate
 from .verification.judging import Judge
+from .verification.mixing import Mixing
+from .verification.receptive_field import find_receptive_field
 from .verification.statefulness import check_stateless
 
 DEFAULT_OPSET = 18
@@ -191,20 +193,25 @@ def _write_and_check(
         raise ExportError(f"{mismatch}{locate(mismatch, captured.program, draft)}") from None
 
     notes = _notes_on(trials.plan)
-    if options.samples is not None:
-        obstacle = None  # The code that makes such a model's inputs merges them too.
-    else:
+    obstacle = receptive_field = None
+    # The code that makes the inputs of a model with its own samples also merges them.
+    if options.samples is None:
         announce("checking whether graphs may share a batch")
         model = Model(draft, "cpu", 1)
         if reason := check_predictor(model, trials, judge):
             notes.append(f"not checked through Predictor, as {reason}")
+        mixing = Mixing(captured.program, trials.plan.signature)
         obstacle = (
             (None if options.merge else "merge=False was given")
-            or obstacle_in_program(captured.program, trials.plan.signature, schema)
+            or mixing.first_fault()
+            or schema.merge_obstacle()
             or obstacle_in_trial(model, captured.program, trials, judge)
         )
+        if obstacle is None:  # A model that mixes the graphs of a batch sees all of one, too.
+            receptive_field = find_receptive_field(captured.program, mixing, model, trials)
     if obstacle is None:
-        writing.write(captured.model, replace(about, mergeable=True), draft)
+        about = replace(about, mergeable=True, receptive_field=receptive_field)
+        writing.write(captured.model, about, draft)
     return Report(
         path=draft,
         opset=about.opset,
@@ -220,6 +227,7 @@ def _write_and_check(
         fixed_axes=trials.plan.signature.fixed,
         untested_ops=captured.untested_ops,
         unsettled=[case for case in trials.cases if case in judge.unsettled],
+        receptive_field=receptive_field,
         notes=notes,
     )
 

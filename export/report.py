@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..runtime.metadata import ReceptiveField
+
 
 @dataclass(frozen=True)
 class Report:
@@ -23,6 +25,7 @@ class Report:
         untested_ops: The module's aten ops that gnnserve's own test of each op does not cover.
         unsettled: The trials that show little, as the module's own answer to them is NaN,
             overflows, or hangs on rounding.
+        receptive_field: How far from a node its answer can be changed. None is the whole graph.
         notes: Anything else that limits what was checked.
     """
 
@@ -40,6 +43,7 @@ class Report:
     fixed_axes: dict[str, int] = field(default_factory=dict)
     untested_ops: list[str] = field(default_factory=list)
     unsettled: list[str] = field(default_factory=list)
+    receptive_field: ReceptiveField | None = None
     notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
@@ -49,6 +53,7 @@ class Report:
             *(f"takes {name}: {description}" for name, description in self.inputs.items()),
             f"rewritten to: {ops or 'nothing'}",
             f"needs the kernel library for: {', '.join(self.needs_kernels) or 'nothing'}",
+            f"sees: {self.receptive_field or 'the whole graph'}",
             *(f"{name} follows the number of {axis}" for name, axis in self.counts.items()),
             *(_frozen_line(name, value) for name, value in self.frozen.items()),
         ]

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from torch.export import ExportedProgram
 
 from ...base.errors import InputError
-from ...graphs import Schema, TensorSpec
+from ...graphs import TensorSpec
 from ...graphs.schema import Arrays
 from ...runtime.model import Model
 from ..inputs import values
@@ -18,19 +18,11 @@ from ..inputs.unions import disjoint_union
 from .checking import as_arrays
 from .diagnosis import locate_mixing
 from .judging import Judge
-from .mixing import find_mixing
 
 FULL_BATCH_ROWS = 20_000  # More nodes and edges than `Predictor` puts in one batch on a CPU.
 _MAX_COST = 5e8  # The elements that a full batch may compute.
 _HUB_AND_LARGE_GRAPH = Case([(4, 600), (70, 150)], isolated=0)
 _PROBES = (ONE_GRAPH, TRACED, "one node and no edges", "no edges")
-
-
-def obstacle_in_program(
-    program: ExportedProgram, signature: Signature, schema: Schema
-) -> str | None:
-    """Return why graphs cannot share a batch, if the traced program or the schema shows it."""
-    return find_mixing(program, signature) or schema.merge_obstacle()
 
 
 def obstacle_in_trial(

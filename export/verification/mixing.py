@@ -6,7 +6,6 @@ could be sound, as in `to_dense_batch`; the trial in `batch_independence.py` cov
 """
 
 import operator
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any
@@ -19,7 +18,16 @@ from torch.fx import Node
 from ...graphs.schema import Role
 from ..errors import line_of
 from ..inputs.signature import Signature
-from ..tracing.torch_private import OpOverload, schema_of, tree_leaves
+from ..tracing.torch_private import OpOverload, tree_leaves
+from .aten_nodes import (
+    INDEXED_ALONG_A_DIM,
+    INDEXED_BY_A_LIST,
+    arguments_of,
+    indices_of,
+    is_integer,
+    op_name,
+    value_operands,
+)
 
 
 class Kind(IntEnum):
@@ -39,13 +47,6 @@ class _State:
 
 
 _OWN = _State()
-_SHAPE_ONLY = {"new_zeros", "new_ones", "new_full", "new_empty", "expand_as", "type_as"}
-# Ops whose arguments begin with (tensor, dim, index).
-_INDEXED_ALONG_A_DIM = {
-    *("index_select", "index_add", "index_copy", "index_fill", "index_reduce"),
-    *("gather", "scatter", "scatter_add", "scatter_reduce"),
-}
-_INDEXED_BY_A_LIST = {"index", "index_put", "unsafe_index", "unsafe_index_put"}
 # These have a `dim`, or lose an axis, and yet compute nothing along it.
 _REARRANGING = {
     *("view", "unsafe_view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze", "permute"),
@@ -58,45 +59,49 @@ _COMPARISONS = {"eq", "ne", "lt", "le", "gt", "ge"}
 _TESTS_FOR_FILLER = {("ge", 0), ("lt", 0), ("gt", -1), ("le", -1), ("eq", -1), ("ne", -1)}
 
 
-def find_mixing(program: ExportedProgram, signature: Signature) -> str | None:
-    """Return where a program lets one graph's answer depend on the others, if it plainly does."""
-    analysis = _Analysis()
-    specs = dict(zip(program.graph_signature.user_inputs, signature.specs.items(), strict=True))
-    for node in program.graph.nodes:
-        if node.name in specs:
-            name, spec = specs[node.name]
-            analysis.states[node] = _input_state(name, spec.role, spec.indexes)
-        elif node.op == "call_function":
-            analysis.states[node] = analysis.state_of(node)
-
-    outputs = program.graph_signature.user_outputs
-    for node, state in analysis.states.items():
-        if node.name in outputs and state.kind is not Kind.OWN:
-            if state.kind is not Kind.MIXED and state.node is None:
-                state = _State(Kind.MIXED, node, "returns positions or counts of the whole batch")
-            culprit = state.node or node
-            return f"{culprit.target} {state.deed}{line_of(culprit.stack_trace or '')}"
-    return None
-
-
-def _input_state(name: str, role: Role, targets: tuple[str | int, ...]) -> _State:
+def _input_state(role: Role, targets: tuple[str | int, ...]) -> _State:
     if role is Role.SIZE:
         return _State(Kind.COUNT)
     is_shifted = role not in (Role.VALUES, Role.COUNTS) and any(isinstance(t, str) for t in targets)
     return _State(Kind.POSITION) if is_shifted else _OWN
 
 
-class _Analysis:
-    def __init__(self) -> None:
-        self.states: dict[Node, _State] = {}
+class Mixing:
+    """The kind of every value in a program.
+
+    Attributes:
+        crossings: The ops that reduce, sort or scan across the rows of all graphs.
+    """
+
+    def __init__(self, program: ExportedProgram, signature: Signature) -> None:
+        self.crossings: set[Node] = set()
+        self._outputs = program.graph_signature.user_outputs
+        self._states: dict[Node, _State] = {}
         # The sizes that graphs are padded to. An axis of such a size lies within one graph.
         self._paddings: set[Any] = set()
         self._largest_counts: set[Node] = set()
+        specs = dict(
+            zip(program.graph_signature.user_inputs, signature.specs.values(), strict=True)
+        )
+        for node in program.graph.nodes:
+            if node.name in specs:
+                self._states[node] = _input_state(specs[node.name].role, specs[node.name].indexes)
+            elif node.op == "call_function":
+                self._states[node] = self._state_of(node)
 
-    def state_of(self, node: Node) -> _State:
-        name = _op_name(node)
-        operands = list(_value_operands(node))
-        states = [self.states.get(operand, _OWN) for operand in operands]
+    def first_fault(self) -> str | None:
+        """Return where one graph's answer comes to depend on the others, if it plainly does."""
+        for node, state in self._states.items():
+            if node.name in self._outputs and state.kind is not Kind.OWN:
+                culprit = state.node or node
+                deed = state.deed or "returns positions or counts of the whole batch"
+                return f"{culprit.target} {deed}{line_of(culprit.stack_trace or '')}"
+        return None
+
+    def _state_of(self, node: Node) -> _State:
+        name = op_name(node)
+        operands = list(value_operands(node))
+        states = [self._states.get(operand, _OWN) for operand in operands]
         worst = max(states, key=lambda state: (state.kind, state.node is not None), default=_OWN)
         if name in ("sym_size", "sym_numel"):
             return _State(Kind.COUNT) if self._spans_graphs(node.meta["val"]) else _OWN
@@ -107,19 +112,20 @@ class _Analysis:
         if node.target is operator.getitem:
             return self._after_crossing(node, worst) if worst.deed else self._typed(node, worst)
         if name == "arange":
-            return _State(Kind.POSITION) if self._spanning_dims(node) else _OWN
+            return _State(Kind.POSITION) if self.spanning_dims(node) else _OWN
         if not isinstance(node.target, OpOverload):  # Python's arithmetic on sizes.
             return worst
         if name == "neighbour_search" and sum(s.kind is Kind.POSITION for s in states) < 2:
             return _State(Kind.MIXED, node, "searches among the points of all graphs: pass `batch`")
         if node.target.namespace != "aten":  # Ours, and those of PyG's libraries, go by an index.
-            return _State(Kind.POSITION) if _is_integer(node) else _OWN
+            return _State(Kind.POSITION) if is_integer(node) else _OWN
         if self._crosses_graphs(name, node, operands):
+            self.crossings.add(node)
             if name in _MAXIMA and worst.kind is Kind.OWN:
                 self._largest_counts.add(node)
             deed = "works across the rows of all graphs, and not graph by graph"
             return self._after_crossing(node, _State(worst.kind, node, deed))
-        if indices := list(_indices(name, node)):
+        if indices := list(indices_of(name, node)):
             return self._indexed(node, indices, operands)
         return self._combined(name, node, states, worst)
 
@@ -127,15 +133,15 @@ class _Analysis:
         """Integers that were summed or sorted across graphs may yet serve as offsets or sizes."""
         if isinstance(node.meta.get("val"), list | tuple):
             return _State(Kind.POSITION, cause.node, cause.deed)
-        if not _is_integer(node):
+        if not is_integer(node):
             return _State(Kind.MIXED, cause.node, cause.deed)
-        kind = Kind.POSITION if self._spanning_dims(node) else Kind.COUNT
+        kind = Kind.POSITION if self.spanning_dims(node) else Kind.COUNT
         return _State(kind, cause.node, cause.deed)
 
     def _typed(self, node: Node, state: _State) -> _State:
         """A position or count stays one only as an integer."""
         is_number = not isinstance(node.meta.get("val"), Tensor)
-        if state.kind is Kind.OWN or is_number or _is_integer(node):
+        if state.kind is Kind.OWN or is_number or is_integer(node):
             return state
         if state.node is not None:
             return _State(Kind.MIXED, state.node, state.deed)
@@ -153,40 +159,40 @@ class _Analysis:
         tests_for_filler = name in _COMPARISONS and (name, node.args[1]) in _TESTS_FOR_FILLER
         if tests_for_filler and kinds == [Kind.POSITION] and worst.node is None:
             return _OWN
-        if worst.kind is Kind.COUNT and self._spanning_dims(node):
+        if worst.kind is Kind.COUNT and self.spanning_dims(node):
             worst = _State(Kind.POSITION, worst.node, worst.deed)
         return self._typed(node, worst)
 
     def _indexed(self, node: Node, indices: list[tuple[int, Node]], operands: list[Node]) -> _State:
         """A position must point along an axis that spans the graphs, and nothing else may."""
-        spanning = self._spanning_dims(node.all_input_nodes[0])
+        spanning = self.spanning_dims(node.all_input_nodes[0])
         for dim, index in indices:
-            state = self.states.get(index, _OWN)
+            state = self._states.get(index, _OWN)
             length = node.all_input_nodes[0].meta["val"].shape[dim]
-            if dim in spanning and state.kind is Kind.OWN and self._spanning_dims(index):
+            if dim in spanning and state.kind is Kind.OWN and self.spanning_dims(index):
                 return _State(Kind.MIXED, node, "picks rows of the whole batch by a feature")
             if isinstance(length, int) and length > 2 and state.kind is not Kind.OWN:
                 deed = "looks up a position or count of the whole batch in a fixed table"
                 return _State(Kind.MIXED, state.node or node, state.deed or deed)
         used = {index for _, index in indices}
-        data = [self.states.get(operand, _OWN) for operand in operands if operand not in used]
+        data = [self._states.get(operand, _OWN) for operand in operands if operand not in used]
         return self._typed(node, max(data, key=lambda state: state.kind, default=_OWN))
 
     def _crosses_graphs(self, name: str, node: Node, operands: list[Node]) -> bool:
         """Return whether an op reduces, sorts or scans along an axis that spans the graphs."""
         if name in _REARRANGING or not operands:
             return False
-        own = len(self._spanning_dims(node))
-        is_indexed = name in _INDEXED_ALONG_A_DIM | _INDEXED_BY_A_LIST
-        if own < max(len(self._spanning_dims(operand)) for operand in operands):
+        own = len(self.spanning_dims(node))
+        is_indexed = name in INDEXED_ALONG_A_DIM | INDEXED_BY_A_LIST
+        if own < max(len(self.spanning_dims(operand)) for operand in operands):
             return not (is_indexed and own)
         if is_indexed or not isinstance(first := operands[0].meta.get("val"), Tensor):
             return False
         dims = tree_leaves(
-            [value for key, value in _arguments(node) if key.name in ("dim", "dims")]
+            [value for key, value in arguments_of(node) if key.name in ("dim", "dims")]
         )
         along = {dim % max(first.dim(), 1) for dim in dims if isinstance(dim, int)}
-        return bool(along & self._spanning_dims(operands[0]))
+        return bool(along & self.spanning_dims(operands[0]))
 
     def _is_padding(self, node: Node) -> bool:
         """Follow the size of the largest graph until it is taken out of its tensor, and note it."""
@@ -202,56 +208,10 @@ class _Analysis:
         value = node.meta.get("val")
         return isinstance(value, torch.SymInt) and not self._spans_graphs(value)
 
-    def _spanning_dims(self, node: Node) -> set[int]:
+    def spanning_dims(self, node: Node) -> set[int]:
         tensors = [leaf for leaf in tree_leaves(node.meta.get("val")) if isinstance(leaf, Tensor)]
         shape = tensors[0].shape if tensors else ()
         return {dim for dim, size in enumerate(shape) if self._spans_graphs(size)}
 
     def _spans_graphs(self, size: Any) -> bool:
         return isinstance(size, torch.SymInt) and bool(size.node.expr.free_symbols - self._paddings)
-
-
-def _op_name(node: Node) -> str:
-    is_op = isinstance(node.target, OpOverload)
-    return node.target.overloadpacket.__name__.strip("_") if is_op else ""  # pyright: ignore
-
-
-def _is_integer(node: Node) -> bool:
-    value = node.meta.get("val")
-    return isinstance(value, Tensor) and not value.is_floating_point() and value.dtype != torch.bool
-
-
-def _arguments(node: Node) -> Iterable[tuple[Any, Any]]:
-    """Return each parameter of an op's schema, with the value that it is given or defaults to."""
-    parameters = schema_of(node.target).arguments
-    rest = [node.kwargs.get(p.name, p.default_value) for p in parameters[len(node.args) :]]
-    return zip(parameters, [*node.args, *rest], strict=True)
-
-
-def _value_operands(node: Node) -> Iterator[Node]:
-    """Yield the operands whose values an op uses, and not those that only give it a shape."""
-    if not isinstance(node.target, OpOverload):
-        yield from node.all_input_nodes
-        return
-    name = _op_name(node)
-    takes_shape_of = {"expand_as": 1, "type_as": 1}.get(name, 0)
-    for position, (parameter, value) in enumerate(_arguments(node)):
-        is_template = position == takes_shape_of and (name in _SHAPE_ONLY or name.endswith("_like"))
-        if not is_template and "int" not in str(parameter.type).lower():
-            yield from (leaf for leaf in tree_leaves(value) if isinstance(leaf, Node))
-
-
-def _indices(name: str, node: Node) -> Iterator[tuple[int, Node]]:
-    """Yield each integer index of an op, with the axis of the first operand that it is for."""
-    args: Any = node.args
-    if name in _INDEXED_ALONG_A_DIM and (rank := args[0].meta["val"].dim()):
-        yield args[1] % rank, args[2]
-    elif name == "embedding":
-        yield 0, args[1]
-    elif name in _INDEXED_BY_A_LIST:
-        dim = 0
-        for index in args[1]:
-            is_mask = index is not None and not _is_integer(index)
-            if index is not None and not is_mask:
-                yield dim, index
-            dim += index.meta["val"].dim() if is_mask else 1

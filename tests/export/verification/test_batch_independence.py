@@ -10,7 +10,8 @@ from catalogue import Layer, make_batch
 from gnnserve.export import export_model
 from gnnserve.export.inputs.signature import Signature
 from gnnserve.export.tracing.torch_export import trace
-from gnnserve.export.verification.mixing import find_mixing
+from gnnserve.export.translation.registry import decompose
+from gnnserve.export.verification.mixing import Mixing
 from gnnserve.graphs import Schema, TensorSpec
 
 pytestmark = pytest.mark.slow
@@ -59,10 +60,12 @@ APART = [
 
 
 def mixing_in(*functions):
-    module = Layer(lambda *inputs: {n: f(*inputs) for n, f in enumerate(functions)}, " ".join(SPECS))
+    module = Layer(
+        lambda *inputs: {n: f(*inputs) for n, f in enumerate(functions)}, " ".join(SPECS)
+    )
     signature = Signature(Schema(SPECS, {}).inputs)
-    program = trace(module, module.pick(BATCH), signature.dims).run_decompositions({})
-    return find_mixing(program, signature)
+    program = decompose(trace(module, module.pick(BATCH), signature.dims))
+    return Mixing(program, signature).first_fault()
 
 
 @pytest.mark.parametrize("op", MIXING)
