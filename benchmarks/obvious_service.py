@@ -1,4 +1,7 @@
-"""The peer in serving.py: a stock export behind BentoML's own batching, and an empty handler."""
+"""What serving.py compares us with: a stock export behind BentoML's own batching.
+
+Its empty route shows what BentoML itself costs.
+"""
 
 import os
 

@@ -32,8 +32,11 @@ from gnnserve.runtime import Predictor
 from load import Check, request, send
 from timing import PeakMemory, header, interleaved, row
 
-ROUTE, SECONDS, QUEUE = "/v1/models/m/predict", 6, 256
-BAD = {
+ROUTE = "/v1/models/m/predict"
+SECONDS = 6  # For each measurement of a rate.
+QUEUE = 256  # The default of --max-queue.
+# A part of each error's message, and the change to a good graph that causes it.
+BAD_CHANGES = {
     "is -1": {"edge_index": [[-1], [0]]},
     "is 54": {"edge_index": [[0], [54]]},
     "whole number": {"edge_index": [[0.5], [0]]},
@@ -47,13 +50,21 @@ BAD = {
 
 @contextmanager
 def server(*command: object, **environment: str) -> Iterator[tuple[int, int]]:
-    """Its port and its process id."""
+    """Run a Python module as a server, and yield its port and process id once it is ready."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    words = [sys.executable, "-m", *map(str, command), "--host", "127.0.0.1", "--port", str(port)]
+    arguments = [
+        sys.executable,
+        "-m",
+        *map(str, command),
+        "--host",
+        "127.0.0.1",
+        "--port",
+        str(port),
+    ]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     settings = os.environ | {"BENTOML_DO_NOT_TRACK": "True"} | environment
-    process = subprocess.Popen(words, env=settings, cwd=Path(__file__).parent, **quiet)
+    process = subprocess.Popen(arguments, env=settings, cwd=Path(__file__).parent, **quiet)
     try:
         for _ in range(600):
             with suppress(httpx.TransportError):
@@ -75,13 +86,16 @@ def repeated(requests: list[bytes], count: int = 100_000) -> Iterator[tuple[byte
 
 
 def mixed(graphs: list[Graph], predictor: Predictor) -> list[tuple[bytes, Check]]:
-    """Nine good requests to each bad one, each with the test of its answer."""
+    """Return nine good requests for each bad one, each with the check of its answer."""
 
     def right(expected: np.ndarray) -> Check:
-        return lambda status, body: (
-            status == 200
-            and (relative_error(np.array(orjson.loads(body)["outputs"]["output"]), expected) < 1e-4)
-        )
+        def check(status: int, body: bytes) -> bool:
+            if status != 200:
+                return False
+            output = np.array(orjson.loads(body)["outputs"]["output"])
+            return relative_error(output, expected) < 1e-4
+
+        return check
 
     def refused(cause: str) -> Check:
         return lambda status, body: 400 <= status < 500 and cause in orjson.loads(body)["error"]
@@ -91,16 +105,22 @@ def mixed(graphs: list[Graph], predictor: Predictor) -> list[tuple[bytes, Check]
         (to_json(record(g)), right(a.outputs["output"]))
         for g, a in zip(graphs, answers, strict=True)
     ]
-    bad = [(to_json(record(graphs[0]) | change), refused(cause)) for cause, change in BAD.items()]
+    bad = [
+        (to_json(record(graphs[0]) | change), refused(cause))
+        for cause, change in BAD_CHANGES.items()
+    ]
     bad += [(b'{"x": [[NaN]]}', refused("NaN")), (b'{"x": [', refused("not valid JSON"))]
-    turns = [job for at, one in enumerate(bad) for job in (*good[at : at + 9], one)]
-    return [(request(ROUTE, body), check) for body, check in turns]
+    jobs = []
+    for number, bad_job in enumerate(bad):
+        jobs += [*good[number : number + 9], bad_job]
+    return [(request(ROUTE, body), check) for body, check in jobs]
 
 
 def overload(port: int, requests: list[bytes]) -> tuple[float, int, float]:
-    """The rate of good answers, the refusals, and the slowest /livez in seconds."""
+    """Overload the server. Return its rate of good answers, its 503s and its slowest /livez."""
     with ThreadPoolExecutor(1) as pool, httpx.Client(timeout=30, trust_env=False) as http:
-        load, waits = pool.submit(send, port, repeated(requests), 4 * QUEUE, 2 * SECONDS), []
+        load = pool.submit(send, port, repeated(requests), 4 * QUEUE, 2 * SECONDS)
+        waits = []
         while not load.done():
             answer = http.get(f"http://127.0.0.1:{port}/livez").raise_for_status()
             waits.append(answer.elapsed.total_seconds())
@@ -109,14 +129,16 @@ def overload(port: int, requests: list[bytes]) -> tuple[float, int, float]:
 
 
 def main(folder: Path) -> None:
-    module, example = workloads.headline_model(), workloads.merged(workloads.molecules(3))
+    module = workloads.headline_model()
+    example = workloads.merged(workloads.molecules(3))
     model = export_model(module, example, folder / "m.onnx").path
     stock = workloads.stock_export(module, example, folder / "stock.onnx")
-    graphs, predictor = workloads.receipts(32), Predictor(model, "cpu", 1)
-    alone = interleaved({"": lambda: predictor.predict(graphs[0])}, 1)[""]
+    graphs = workloads.receipts(32)
+    predictor = Predictor(model, "cpu", 1)
+    predictor_ms = interleaved({"": lambda: predictor.predict(graphs[0])}, 1)[""]
 
-    places = {"STOCK_MODEL": str(stock), "BENTOML_HOME": str(folder)}
-    with server("bentoml", "serve", "obvious_service:Obvious", **places) as (port, _):
+    environment = {"STOCK_MODEL": str(stock), "BENTOML_HOME": str(folder)}
+    with server("bentoml", "serve", "obvious_service:Obvious", **environment) as (port, _):
         batched = [request("/predict", to_json({"graphs": [record(g)]})) for g in graphs]
         send(port, repeated(batched), 16, SECONDS / 2)  # Its batcher tunes itself first.
         obvious = send(port, repeated(batched), 16, SECONDS).rate
@@ -131,9 +153,13 @@ def main(folder: Path) -> None:
             peak,
             f"obvious service: {obvious:.0f} ({peak / obvious:.1f} times)",
         )
-        lone = 1000 * statistics.median(send(port, repeated(requests), 1, SECONDS / 2).latencies)
-        floor = f"empty handler: {1000 * statistics.median(empty):.2f}; Predictor: {alone:.2f}"
-        row("Median ms, one connection", lone, floor)
+        median_ms = 1000 * statistics.median(
+            send(port, repeated(requests), 1, SECONDS / 2).latencies
+        )
+        floor = (
+            f"empty handler: {1000 * statistics.median(empty):.2f}; Predictor: {predictor_ms:.2f}"
+        )
+        row("Median ms, one connection", median_ms, floor)
         outcome = send(port, islice(cycle(mixed(graphs, predictor)), 10_000), 16, 300)
         row(
             f"Wrong answers in {len(outcome.statuses):,} requests, a tenth bad",
