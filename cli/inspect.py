@@ -32,7 +32,10 @@ def inspect(
     required = schema.required_inputs()
     summary = ("task", "format_version", "opset", "device", "kernels")
     sections = {
-        "model": {key: description[key] or "none" for key in summary},
+        "model": {
+            **{key: description[key] or "none" for key in summary},
+            "sees": opened.metadata.receptive_field or "the whole graph",
+        },
         "inputs": {
             name: _describe_tensor(spec) + ("" if name in required else "; may be left out")
             for name, spec in schema.inputs.items()

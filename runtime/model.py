@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, cast
 
@@ -85,6 +86,7 @@ class Model:
             "format_version": metadata.format_version,
             "opset": metadata.opset,
             "mergeable": metadata.mergeable,
+            "receptive_field": metadata.receptive_field and asdict(metadata.receptive_field),
             "device": self.device,
             "kernels": self.kernels,
             **metadata.schema.to_json(),
