@@ -38,10 +38,6 @@ class Choice:
     probability: float  # The model's, for all the spans that say the same.
     doubt: float  # How many of its characters the OCR engine expects to have misread.
 
-    @property
-    def chance(self) -> float:
-        return self.probability
-
 
 def choose(layout: Layout, scores: NDArray, kinds: Mapping[str, Kind]) -> dict[str, Choice | None]:
     """Return each field's span, or `None` if absent. `scores` is `[characters, fields, 3]`."""

@@ -14,7 +14,7 @@ from gnnserve.receipts import Extractor
 from gnnserve.receipts.encoding import features
 from gnnserve.receipts.encoding.layout import lay_out
 from gnnserve.receipts.extractor import SHIPPED_MODEL
-from gnnserve.receipts.readers.files import parse_document
+from gnnserve.receipts.readers.json_documents import parse_document
 from paper import ANSWER, BOXES, values
 
 
