@@ -1,8 +1,8 @@
 // The few parts of onnxruntime's C interface that this library uses.
 //
 // The wheels ship no headers. The interface is a table of function pointers that only ever grows,
-// so a slot's number is all that we need. tests/runtime/abi_check.cc checks every number and layout
-// here against the real header.
+// so a slot's number is all that we need. tests/runtime/kernels/abi_check.cc checks every number
+// and layout here against the real header.
 #pragma once
 
 #include <cstddef>

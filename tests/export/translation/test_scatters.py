@@ -1,4 +1,4 @@
-"""Each rewrite against the library that it replaces, on axes, ties and indices of every kind."""
+"""Exported scatters against the library's own, on axes, ties and indices of every kind."""
 
 import numpy as np
 import pytest

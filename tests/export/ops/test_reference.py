@@ -4,7 +4,7 @@ from pathlib import Path
 
 from gnnserve.export.ops import OPS, fused, reference
 
-PAGE = Path(__file__).parents[2] / "docs" / "ops.md"
+PAGE = Path(__file__).parents[3] / "docs" / "ops.md"
 
 
 def test_the_page_is_current():

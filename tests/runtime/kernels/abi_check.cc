@@ -2,7 +2,7 @@
 
 #include <onnxruntime_c_api.h>
 
-#include "../../runtime/kernels/onnxruntime/abi.h"
+#include "../../../runtime/kernels/onnxruntime/abi.h"
 
 namespace ours = gnnserve::abi;
 
