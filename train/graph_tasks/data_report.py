@@ -21,10 +21,17 @@ def describe(spec: TaskSpec, training: Sequence[Example]) -> None:
     for name, tensor in spec.schema.inputs.items():
         if tensor.columns:
             log.info("%s: %s", name, shorten(", ".join(tensor.columns), _MAX_LINE_LENGTH))
-    if spec.output != "class" or spec.task == "link_prediction":
-        return
+    y = np.concatenate([example.y for example in training])
+    if spec.output != "class":
+        for target in np.flatnonzero(np.isnan(y).all(axis=0)):
+            log.warning("warning: target %d has no training label, so it is not learned", target)
+    elif spec.task != "link_prediction":
+        _describe_classes(spec, y)
+
+
+def _describe_classes(spec: TaskSpec, y: NDArray) -> None:
     classes = spec.classes or []
-    counts = np.bincount(np.concatenate([example.y for example in training]), minlength=spec.size)
+    counts = np.bincount(y, minlength=spec.size)
     listing = ", ".join(f"{name} ({count:,})" for name, count in zip(classes, counts, strict=True))
     log.info("training labels: %s", shorten(listing, _MAX_LINE_LENGTH))
     if not counts.all():

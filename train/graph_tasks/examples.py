@@ -1,6 +1,7 @@
 """Turns the records that a reader yields into checked, labelled examples."""
 
 import hashlib
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -12,7 +13,9 @@ from ...graphs import Graph, Schema
 from ...graphs.records import Record
 from ...graphs.schema import Arrays
 from .labels import class_numbers, read_labels
-from .spec import TaskSpec
+from .spec import LEVELS, TaskSpec
+
+log = logging.getLogger(__name__)
 
 FEATURE_MATRICES = ("x", "edge_attr")
 
@@ -23,8 +26,11 @@ class Example:
 
     Attributes:
         place: Where the graph was read, such as "train.jsonl:7".
-        mask: Which of its nodes, edges or pairs count in this split. A graph task has one entry.
-        y: For each row in the mask, a class, a row of 0 and 1, or a row of values.
+        mask: Which of its nodes, edges or pairs are in this split and have a label. For a
+            graph task it has one entry.
+        y: For each row in the mask, a class, a row of 0 and 1, or a row of values. In a
+            row, NaN stands for a target that is missing.
+        unlabelled: How many rows of the split are not in the mask because they have no label.
         sparse: Whether the model is handed `x` as a sparse tensor.
         from_table: Whether it was read from tables, in which the label 1 may also be a name.
     """
@@ -33,6 +39,7 @@ class Example:
     arrays: Arrays
     mask: NDArray[np.bool_]
     y: NDArray
+    unlabelled: int = 0
     sparse: bool = False
     from_table: bool = False
 
@@ -59,10 +66,10 @@ def check_records(
         try:
             graph = _with_columns_in_order(graph, record, schema)
             arrays = schema.check(graph)
-            mask, y = read_labels(graph, arrays, task, split, record.from_table)
+            labels = read_labels(graph, arrays, task, split, record.from_table)
         except InputError as error:
             raise InputError(f"{record.place}: {error}") from None
-        examples.append(Example(record.place, arrays, mask, y, from_table=record.from_table))
+        examples.append(Example(record.place, arrays, *labels, from_table=record.from_table))
     return examples
 
 
@@ -70,7 +77,8 @@ def encode_labels(examples: Sequence[Example], spec: TaskSpec, split: str) -> li
     """Return the examples that have a label, with each class replaced by its number."""
     labelled = [example for example in examples if len(example.y)]
     if not labelled:
-        raise InputError(f"the {split} split has nothing labelled")
+        raise InputError(f"the {split} split has nothing labelled: labels go in y")
+    _report_unlabelled(examples, spec, split)
     return [_encode(example, spec) for example in labelled]
 
 
@@ -94,6 +102,14 @@ def digest_of_graph(example: Example) -> bytes:
     """Return a hash of what the model sees of an example."""
     names = (*FEATURE_MATRICES, "edge_index", "pairs")
     return digest_of(example.arrays[name] for name in names if name in example.arrays)
+
+
+def _report_unlabelled(examples: Sequence[Example], spec: TaskSpec, split: str) -> None:
+    lacking = [example for example in examples if example.unlabelled]
+    if lacking:
+        count = sum(example.unlabelled for example in lacking)
+        message = "%s: %s with no label, which are left out: %d, the first in %s"
+        log.info(message, split, LEVELS[spec.task], count, lacking[0].place)
 
 
 def _encode(example: Example, spec: TaskSpec) -> Example:

@@ -1,7 +1,8 @@
 """Checks a graph's `y` and masks against its task, and turns them into arrays."""
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,25 +16,30 @@ from .spec import LEVELS
 _MAX_VALUE = 1e38  # Just inside float32's range.
 
 
-def read_labels(
-    graph: Graph, arrays: Arrays, task: str, split: str, from_table: bool
-) -> tuple[NDArray[np.bool_], NDArray]:
-    """Return the split's mask over the graph's nodes, edges or pairs, and the labels under it.
+class Labels(NamedTuple):
+    """A graph's labels in one split. `Example` explains the fields."""
 
-    Rows outside the mask may have `None` for a label.
-    """
+    mask: NDArray[np.bool_]
+    y: NDArray
+    unlabelled: int
+
+
+def read_labels(graph: Graph, arrays: Arrays, task: str, split: str, from_table: bool) -> Labels:
+    """Return which of the graph's nodes, edges or pairs are in the split and have a label."""
     level = LEVELS[task]
     rows = _count_rows(arrays, level)
     y = _one_entry_per_row(graph.y, rows, task, from_table)
-    mask = _split_mask(graph, split, rows, level)
+    in_split = _split_mask(graph, split, rows, level)
+    mask = in_split & _has_label(y)
+    unlabelled = int(in_split.sum() - mask.sum())
     if not mask.all():
         y = y[mask] if isinstance(y, np.ndarray) else [y[row] for row in np.flatnonzero(mask)]
     if task == "graph_regression":
-        return mask, _read_values(y)
+        return Labels(mask, _read_values(y), unlabelled)
     y = _read_classes(y, np.flatnonzero(mask), level)
     if level == PAIRS and (y.ndim != 1 or not np.isin(y, (0, 1)).all()):
         raise InputError("y must be 1 for each pair that is a link, and 0 for each that is not")
-    return mask, y
+    return Labels(mask, y, unlabelled)
 
 
 def class_numbers(y: NDArray, classes: Sequence[Any], from_table: bool) -> NDArray[np.int64]:
@@ -68,12 +74,14 @@ def _one_entry_per_row(y: Any, rows: int, task: str, from_table: bool) -> Any:
     level = LEVELS[task]
     if is_tensor(y):
         y = from_tensor(y)
+    if isinstance(y, np.ma.MaskedArray):
+        y = y.tolist()  # This gives `None` for a masked entry.
     if isinstance(y, np.ndarray) and y.ndim == 0:
         y = y.item()
     if y is None and level == PAIRS:
         return np.ones(rows, dtype=np.int64)
     if y is None:
-        raise InputError("y is missing")
+        return [None] * rows
     if level == GRAPHS:
         if from_table:
             y = _label_shared_by_rows(y)
@@ -90,11 +98,27 @@ def _one_entry_per_row(y: Any, rows: int, task: str, from_table: bool) -> Any:
 def _label_shared_by_rows(cells: Any) -> Any:
     """Return a graph's own label, which a table repeats on the graph's rows."""
     labels = {repr(cell): cell for cell in cells if cell is not None}
-    if len(labels) != 1:
+    if len(labels) > 1:
         raise InputError(
             f"y must be the same on every row of a graph, but has {len(labels)} values"
         )
-    return next(iter(labels.values()))
+    return next(iter(labels.values()), None)
+
+
+def _has_label(y: Any) -> NDArray[np.bool_]:
+    """Return, for each entry of `y`, whether at least one of its targets is given."""
+    if not isinstance(y, np.ndarray) or y.dtype == object:
+        return np.array([not _is_missing(entry) for entry in y], dtype=bool)
+    is_given = y != "" if is_text(y) else y == y  # Only NaN differs from itself.
+    return is_given.any(axis=tuple(range(1, y.ndim)))
+
+
+def _is_missing(entry: Any) -> bool:
+    if _is_list(entry):
+        return len(entry) > 0 and all(map(_is_missing, entry))
+    if isinstance(entry, float | np.floating):
+        return math.isnan(entry)
+    return entry is None or (isinstance(entry, str) and not entry)
 
 
 def _split_mask(graph: Graph, split: str, rows: int, level: str) -> NDArray[np.bool_]:
@@ -132,26 +156,28 @@ def _read_values(y: Any) -> NDArray[np.float64]:
     """Return a graph's targets as `[1, targets]`. They stay float64, so that metrics are exact."""
     if not len(y):
         return np.empty((0, 0))
-    values = as_numbers("y", y[0]).astype(np.float64)
-    if values.ndim > 1 or not values.size or not (np.abs(values) < _MAX_VALUE).all():
+    values = as_numbers("y", y[0], allow_nan=True).astype(np.float64)
+    if values.ndim > 1 or not values.size or (np.abs(values) >= _MAX_VALUE).any():
         raise InputError("y must be a finite number, or a list of them")
     return values.reshape(1, -1)
 
 
 def _read_classes(y: Any, row_numbers: NDArray, level: str) -> NDArray:
-    """Return a string or an integer for each row, or else a matrix of 0 and 1."""
+    """Return a string or an integer for each row, or else a matrix of 0, 1 and NaN."""
     if not isinstance(y, np.ndarray) or y.dtype == object:
         y = [entry[0] if _is_list(entry) and len(entry) == 1 else entry for entry in y]
         _check_entries_alike(y, row_numbers, level)
         if y and isinstance(y[0], str):
             return np.array(y)
     elif is_text(y):
-        return y
-    labels = as_numbers("y", y)
+        return y[:, 0] if y.shape[1:] == (1,) else y
+    labels = as_numbers("y", y, allow_nan=True)
     if labels.shape[1:] == (1,):
         labels = labels[:, 0]
-    if labels.ndim > 2 or (labels.ndim == 2 and not np.isin(labels, (0, 1)).all()):
-        raise InputError("an entry of y that is a list must hold a 0 or a 1 for each label")
+    if labels.ndim > 1:
+        if labels.ndim > 2 or not (np.isin(labels, (0, 1)) | np.isnan(labels)).all():
+            raise InputError("an entry of y that is a list must hold 0, 1 or null for each label")
+        return labels.astype(np.float32)
     is_integer = (np.abs(labels) < 2**53) & (labels == np.round(labels))
     if not is_integer.all():
         raise InputError(
@@ -162,14 +188,9 @@ def _read_classes(y: Any, row_numbers: NDArray, level: str) -> NDArray:
 
 def _check_entries_alike(y: list[Any], row_numbers: NDArray, level: str) -> None:
     for row, entry in zip(row_numbers, y, strict=True):
-        if entry is None or (isinstance(entry, str) and not entry):
-            cause = "; a row with no label has to be left out by the split's mask"
-        elif _form(entry) != _form(y[0]):
-            cause = f", unlike the first label, {y[0]!r:.40}"
-        else:
-            continue
-        name = "y" if level == GRAPHS else f"y[{row}]"
-        raise InputError(f"{name} is {entry!r:.40}{cause}")
+        if _form(entry) != _form(y[0]):
+            name = "y" if level == GRAPHS else f"y[{row}]"
+            raise InputError(f"{name} is {entry!r:.40}, unlike the first label, {y[0]!r:.40}")
 
 
 def _form(entry: Any) -> str | int:

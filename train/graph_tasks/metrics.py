@@ -52,11 +52,13 @@ def _rounded(value: float) -> float:
 
 
 def _regression_metrics(y: NDArray, predicted: NDArray) -> Metrics:
-    errors = predicted - y
+    errors = (predicted - y)[~np.isnan(y)]
     return {"mae": np.abs(errors).mean(), "rmse": np.sqrt(np.square(errors).mean())}
 
 
 def _multi_label_metrics(y: NDArray, probabilities: NDArray) -> Metrics:
+    is_given = ~np.isnan(y)
+    y, probabilities = y[is_given], probabilities[is_given]
     of_the_truth = np.where(y == 1, probabilities, 1 - probabilities)
     return {"micro_f1": _f1(y == 1, probabilities > 0.5), "loss": _log_loss(of_the_truth)}
 

@@ -33,11 +33,12 @@ def fit_scaling(model: GraphModel, spec: TaskSpec, examples: Sequence[Example]) 
 
 
 def _column_moments(matrices: Sequence[NDArray]) -> tuple[NDArray, NDArray]:
-    """Return each column's mean and standard deviation over the rows of all matrices."""
-    rows = max(sum(map(len, matrices)), 1)
-    mean = np.sum([matrix.sum(axis=0, dtype=np.float64) for matrix in matrices], axis=0) / rows
-    squares = np.sum([np.square(matrix - mean).sum(axis=0) for matrix in matrices], axis=0)
-    return mean, np.sqrt(squares / rows)
+    """Return each column's mean and standard deviation over all matrices, leaving out NaN."""
+    counts = np.sum([(~np.isnan(matrix)).sum(axis=0) for matrix in matrices], axis=0).clip(min=1)
+    sums = [np.nansum(matrix, axis=0, dtype=np.float64) for matrix in matrices]
+    mean = np.sum(sums, axis=0) / counts
+    squares = [np.nansum(np.square(matrix - mean), axis=0) for matrix in matrices]
+    return mean, np.sqrt(np.sum(squares, axis=0) / counts)
 
 
 def _float32_step(values: NDArray) -> NDArray:

@@ -184,7 +184,7 @@ def _describe_targets(
     """Return the `output`, `size` and `classes` of the spec. The first label sets the form."""
     labelled = [example for example in examples if len(example.y)]
     if not labelled:
-        raise InputError("the train split has nothing labelled")
+        raise InputError("the train split has nothing labelled: labels go in y")
     first = labelled[0].y
     if task == "link_prediction":
         return "class", 2, [0, 1]

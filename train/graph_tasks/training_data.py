@@ -88,9 +88,11 @@ class GraphTrainingData:
             return outputs.sum()  # Zero, but with a gradient.
         if self.spec.output == "value":
             standardised = (y.float() - model.target_mean) / model.target_deviation
-            return functional.l1_loss(outputs, standardised)
+            is_given = ~y.isnan()
+            return functional.l1_loss(outputs[is_given], standardised[is_given])
         if self.spec.output == "labels":
-            return functional.binary_cross_entropy_with_logits(outputs, y.float())
+            is_given = ~y.isnan()
+            return functional.binary_cross_entropy_with_logits(outputs[is_given], y[is_given])
         class_weights = None
         if self._recipe.training.balance:
             shares = y.bincount(minlength=self.spec.size) / len(y)

@@ -17,9 +17,8 @@ from toys import fit
 @pytest.mark.parametrize(
     ("split", "change", "cause"),
     [
-        ("train", {"y": None}, "y is missing"),
         ("train", {"y": ["plus"]}, "y has 1 entries, but the graph has 2 nodes"),
-        ("train", {"y": ["plus", None]}, r"y\[1\] is None"),
+        ("train", {"y": [[0, 2], [None, 1]]}, "must hold 0, 1 or null"),
         ("train", {"y": ["plus", 1]}, r"y\[1\] is 1, unlike the first"),
         ("val", {"y": [0, 1]}, "labels of another type"),
         ("val", {"y": [0.5, 1]}, "a class is a whole number"),
