@@ -1,7 +1,8 @@
-"""The metrics of the graph tasks. All but `loss`, `mae` and `rmse` are percentages."""
+"""The metrics of the graph tasks. All but `loss`, `mae`, `rmse` and `r2` are percentages."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,14 +54,37 @@ def _rounded(value: float) -> float:
 
 def _regression_metrics(y: NDArray, predicted: NDArray) -> Metrics:
     errors = (predicted - y)[~np.isnan(y)]
-    return {"mae": np.abs(errors).mean(), "rmse": np.sqrt(np.square(errors).mean())}
+    metrics = {"mae": np.abs(errors).mean(), "rmse": np.sqrt(np.square(errors).mean())}
+    return metrics | _mean_over_targets(_r_squared, y, predicted)
+
+
+def _r_squared(y: NDArray, predicted: NDArray) -> Metrics:
+    """Return R² for one target, unless it is constant."""
+    if len(y) == 0 or y.min() == y.max():
+        return {}
+    return {"r2": 1 - np.square(predicted - y).sum() / np.square(y - y.mean()).sum()}
 
 
 def _multi_label_metrics(y: NDArray, probabilities: NDArray) -> Metrics:
     is_given = ~np.isnan(y)
-    y, probabilities = y[is_given], probabilities[is_given]
-    of_the_truth = np.where(y == 1, probabilities, 1 - probabilities)
-    return {"micro_f1": _f1(y == 1, probabilities > 0.5), "loss": _log_loss(of_the_truth)}
+    holds, given_probabilities = y[is_given] == 1, probabilities[is_given]
+    metrics = {
+        "micro_f1": _f1(holds, given_probabilities > 0.5),
+        "loss": _log_loss(np.where(holds, given_probabilities, 1 - given_probabilities)),
+    }
+    return metrics | _mean_over_targets(_ranking_metrics, y, probabilities)
+
+
+def _mean_over_targets(
+    measure: Callable[[NDArray, NDArray], Metrics], y: NDArray, predicted: NDArray
+) -> Metrics:
+    """Measure each column on the rows where it is given, and average where that is defined."""
+    values = defaultdict(list)
+    for target, predictions in zip(y.T, predicted.T, strict=True):
+        is_given = ~np.isnan(target)
+        for name, value in measure(target[is_given], predictions[is_given]).items():
+            values[name].append(value)
+    return {name: float(np.mean(own)) for name, own in values.items()}
 
 
 def _class_metrics(y: NDArray, probabilities: NDArray) -> Metrics:
@@ -74,6 +98,7 @@ def _class_metrics(y: NDArray, probabilities: NDArray) -> Metrics:
     }
     if probabilities.shape[1] == 2:
         metrics["f1"] = _f1(y == 1, predicted == 1)
+        metrics |= _ranking_metrics(y, _odds(probabilities))
     return metrics
 
 
@@ -86,18 +111,36 @@ def _log_loss(probabilities_of_the_truth: NDArray) -> float:
     return -np.log(probabilities_of_the_truth.clip(min=1e-30)).mean()
 
 
+def _odds(probabilities: NDArray) -> NDArray:
+    """Return the odds of class 1. They still rank rows whose probability has rounded to 1."""
+    return probabilities[:, 1] / probabilities[:, 0].clip(min=1e-300)
+
+
+def _ranking_metrics(y: NDArray, scores: NDArray) -> Metrics:
+    """Return ROC AUC and average precision, unless `y` lacks either 0 or 1."""
+    positives, negatives = np.sort(scores[y == 1]), np.sort(scores[y == 0])
+    if not len(positives) or not len(negatives):
+        return {}
+    # For each positive, the negatives that score lower, and those that score no higher.
+    lower = negatives.searchsorted(positives, "left")
+    no_higher = negatives.searchsorted(positives, "right")
+    auc = ((lower + no_higher) / 2).mean() / len(negatives)
+    # The precision with the threshold at each positive's score.
+    true_positives = len(positives) - positives.searchsorted(positives, "left")
+    false_positives = len(negatives) - lower
+    precisions = true_positives / (true_positives + false_positives)
+    return {"auc": 100 * auc, "average_precision": 100 * precisions.mean()}
+
+
 def _link_metrics(y: NDArray, probabilities: NDArray, place: str) -> Metrics:
-    """Return AUC, and Hits@50: the share of links that score above the 50th best non-link."""
-    # The odds still tell pairs apart where the probability has rounded to 1.
-    odds = probabilities[:, 1] / probabilities[:, 0].clip(min=1e-300)
+    """Return Hits@50: the share of links that score above the 50th best of the other pairs."""
+    odds = _odds(probabilities)
     links, others = odds[y == 1], np.sort(odds[y == 0])
     if not len(links) or not len(others):
         raise InputError(f"{place}: to be scored, pairs need both links (y = 1) and others (y = 0)")
-    beaten = (others.searchsorted(links, "left") + others.searchsorted(links, "right")) / 2
-    metrics = {"auc": 100 * beaten.mean() / len(others)}
-    if len(others) >= _HITS_AT:
-        metrics[f"hits@{_HITS_AT}"] = 100 * (links > others[-_HITS_AT]).mean()
-    return metrics
+    if len(others) < _HITS_AT:
+        return {}
+    return {f"hits@{_HITS_AT}": 100 * (links > others[-_HITS_AT]).mean()}
 
 
 def _whole_class_metrics(

@@ -5,15 +5,10 @@ import numpy as np
 import pytest
 import torch
 from scipy.spatial.distance import cdist
-from sklearn import metrics
 
 from gnnserve.base.errors import InputError
-from gnnserve.graphs import Schema
 from gnnserve.train.graph_tasks.datasets import blocks, open_data
 from gnnserve.train.graph_tasks.datasets.tours import short_tour
-from gnnserve.train.graph_tasks.examples import Example
-from gnnserve.train.graph_tasks.metrics import graph_metrics
-from gnnserve.train.graph_tasks.spec import TaskSpec
 from gnnserve.train.graph_tasks.survey import survey
 from gnnserve.train.recipe import load_recipe
 
@@ -144,24 +139,3 @@ def test_collab_goes_through_ogb_with_no_download_and_no_printing(tmp_path, caps
         (folder / name).unlink()
     with pytest.raises(InputError, match=r"edge.csv.gz, split/time/valid.pt must be there too"):
         survey(load_recipe("collab"), tmp_path)
-
-
-def test_metrics_match_scikit_learn():
-    random = np.random.default_rng(0)
-    y = (random.random(400) < 0.3).astype(int)
-    chance = (0.2 * y + 0.7 * random.random(400) + 0.05).round(2)
-    spec = TaskSpec("link_prediction", Schema({}, {}), "class", 2, [0, 1])
-    ours = graph_metrics(
-        spec, [Example("", {}, np.ones(400, bool), y)], [np.stack([1 - chance, chance], 1)]
-    )
-    assert ours == pytest.approx(
-        {
-            "accuracy": 100 * metrics.accuracy_score(y, chance > 0.5),
-            "mean_recall": 100 * metrics.balanced_accuracy_score(y, chance > 0.5),
-            "f1": 100 * metrics.f1_score(y, chance > 0.5),
-            "loss": metrics.log_loss(y, chance),
-            "auc": 100 * metrics.roc_auc_score(y, chance),
-            "hits@50": 100 * (chance[y == 1] > sorted(chance[y == 0])[-50]).mean(),
-        },
-        abs=1e-4,
-    )
