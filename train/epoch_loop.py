@@ -75,9 +75,12 @@ class EpochLoop:
         if metric is None:
             return self._data.default_metric
         known = self._data.validate(self._averaged)
-        if metric not in known:
-            raise InputError(f"training.metric is {metric!r}, not one of {', '.join(known)}")
-        return metric
+        if metric in known:
+            return metric
+        for name in known:
+            if name.casefold() == metric.casefold():
+                return name
+        raise InputError(f"training.metric is {metric!r}, not one of {', '.join(known)}")
 
     def _run_epoch(self, after_step: Callable[[], None]) -> None:
         """Train for one epoch, validate, and add the result to `history`."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
 
 from ..base.errors import InputError
@@ -22,12 +22,35 @@ from .graph_tasks.datasets import Source
 SHIPPED = Path(__file__).parent / "recipes"
 FORMAT_VERSION = 1
 _SECTIONS = ("data", "model", "training")
+# The keys whose strings are names of ours. Paths, columns and metrics keep the user's spelling.
+_NAMED_CHOICES = {
+    *("task", "source", "scaling", "kinds", "optimizer", "schedule"),
+    *("layer", "norm", "width", "pooling", "attention", "rescaling"),
+}
 
 RecipeSource = str | os.PathLike[str] | Mapping[str, Any]
 
 
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _ignore_letter_case(cls, value: Any, info: ValidationInfo) -> Any:
+        if info.field_name in _NAMED_CHOICES:
+            return _in_lower_case(value)
+        is_switch = cls.model_fields[str(info.field_name)].annotation is bool
+        if is_switch and isinstance(value, str):  # TOML itself takes only `true`, not `True`.
+            return {"true": True, "false": False}.get(value.lower(), value)
+        return value
+
+
+def _in_lower_case(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_in_lower_case(item) for item in value]
+    if isinstance(value, dict):
+        return {_in_lower_case(key): _in_lower_case(item) for key, item in value.items()}
+    return value.casefold() if isinstance(value, str) else value
 
 
 Layer = Literal["gcn", "gat", "gated_gcn", "diag_gcn", "mlp"]

@@ -48,3 +48,15 @@ def test_no_shipped_recipe_has_an_ignored_key():
 )
 def test_each_task_knows_the_keys_that_it_ignores(recipe, override):
     assert ignored(load_recipe(recipe, [override])) == {override.partition("=")[0]}
+
+
+def test_values_match_in_any_letter_case():
+    overrides = [
+        *("task=Node_Classification", "data.source=Files", "data.scaling=NONE"),
+        *("model.layer=GAT", "model.norm=Graph,Batch", "model.width={ GAT = 16 }"),
+        *("model.pooling=Sum", "model.attention=Path", "model.rescaling=Exp"),
+        *("training.optimizer=AdamW", "training.schedule=Cosine", "data.kinds.Tip=Amount"),
+        *("data.self_loops=True", "model.encoder=FALSE"),
+    ]
+    assert load_recipe("Cluster", overrides) == load_recipe("cluster", [*map(str.lower, overrides)])
+    assert load_recipe("fields", ["training.start_from=Runs/A"]).training.start_from == "Runs/A"

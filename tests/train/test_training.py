@@ -151,3 +151,10 @@ def test_an_ignored_key_is_reported(tmp_path, caplog):
         "warning: model.pooling is ignored, as node_classification does not pool nodes into graphs",
         "warning: model.hops is ignored, as the layer gated_gcn has no use for it",
     ]
+
+
+def test_the_metric_is_named_in_any_letter_case(tmp_path):
+    data = toys.write_problem(tmp_path / "data", "nodes")
+    assert fit(data, tmp_path / "run", "training.metric=AUC")["auc"] > 50
+    with pytest.raises(InputError, match="metric is 'R2', not one of accuracy"):
+        fit(data, tmp_path / "other", "training.metric=R2")

@@ -71,7 +71,8 @@ def starting_run(recipe: Recipe) -> Run | None:
     name = recipe.training.start_from
     if name is None:
         return None
-    run = Run.open(SHIPPED_RUN if name == "shipped" else Path(name))
+    is_shipped = name == "shipped" or (name.lower() == "shipped" and not Path(name).exists())
+    run = Run.open(SHIPPED_RUN if is_shipped else Path(name))
     if run.recipe.task != recipe.task:
         raise InputError(f"training.start_from: {name} is a run of {run.recipe.task}")
     for key in _KEYS_THAT_MUST_MATCH:
