@@ -6,10 +6,18 @@ import os
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from ..base.errors import InputError
@@ -56,6 +64,7 @@ def _in_lower_case(value: Any) -> Any:
 Layer = Literal["gcn", "gat", "gated_gcn", "diag_gcn", "mlp"]
 Size = Annotated[int, Field(ge=1, le=8192)]
 Share = Annotated[float, Field(ge=0, lt=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Hops = Annotated[int, Field(ge=1, le=16)]
 Column = Annotated[int, Field(ge=0)] | str
 
@@ -65,6 +74,10 @@ class Data(_Section):
 
     source: Source = "files"
     share: Annotated[float, Field(gt=0, le=1)] = 1.0
+    val_share: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    test_share: Share = 0.1
+    split_seed: Seed = 0
+    group: str | None = None
     categorical: list[Column] = []
     edge_categorical: list[Column] = []
     edge_features: bool = True
@@ -73,6 +86,12 @@ class Data(_Section):
     random_walk: Annotated[int, Field(ge=0, le=64)] = 0
     generated: Share = 0.0
     kinds: dict[str, Kind] = {}
+
+    @model_validator(mode="after")
+    def _some_is_left_to_train_on(self) -> Self:
+        if self.val_share + self.test_share >= 1:
+            raise InputError("val_share and test_share must add up to less than 1")
+        return self
 
 
 class Model(_Section):
@@ -133,7 +152,7 @@ class Training(_Section):
     balance: bool = False
     averaging: Share = 0.0
     start_from: str | None = None
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 41
+    seed: Seed = 41
 
 
 class Recipe(_Section):
@@ -262,7 +281,8 @@ def _explain(failure: ErrorDetails) -> str:
     if failure["type"] == "missing":
         return f"{key} is required"
     if failure["type"] != "extra_forbidden":
-        return f"{key} is {failure['input']!r}: {failure['msg'].removeprefix('Value error, ')}"
+        cause = failure["msg"].removeprefix("Value error, ")
+        return f"{key}: {cause}" if key in _SECTIONS else f"{key} is {failure['input']!r}: {cause}"
     suggestion = _similar_key(str(failure["loc"][-1]))
     return f"unknown key {key}" + (f" (did you mean {suggestion}?)" if suggestion else "")
 

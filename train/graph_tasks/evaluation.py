@@ -1,17 +1,24 @@
 """Scores the model of a graph task, from its run or from its exported file."""
 
+import logging
+
 from torch import nn
 
+from ...base.errors import InputError
 from ...graphs import Batch
 from ...runtime.model import Model
 from ..recipe import Data
 from ..run_folder import Run
 from ..task import DataSource, Evaluation
 from .datasets import open_data, own_graphs
-from .examples import Example, read_examples
+from .datasets.own_graphs import NoSuchSplitError, OwnGraphs, have_masks
+from .examples import Example, check_records, encode_labels, read_examples
+from .holdout import hold_out
 from .metrics import graph_metrics
 from .model import predict_all
-from .spec import TaskSpec
+from .spec import Holdout, TaskSpec
+
+log = logging.getLogger(__name__)
 
 
 def evaluate_run(run: Run, model: nn.Module, data: DataSource, split: str) -> Evaluation:
@@ -26,8 +33,10 @@ def evaluate_file(task: str, model: Model, data: DataSource, split: str) -> Eval
     """Score an exported model, one graph at a time."""
     schema, details = model.metadata.schema, model.metadata.graph_task
     assert details is not None
-    spec = TaskSpec(task, schema, details.output, details.size, details.classes)
-    examples = _read_split(spec, Data(**details.data), data, split)
+    holdout = Holdout(**details.data["holdout"]) if "holdout" in details.data else None
+    spec = TaskSpec(task, schema, details.output, details.size, details.classes, holdout)
+    settings = Data(source=details.data["source"], share=details.data["share"])
+    examples = _read_split(spec, settings, data, split)
     output = next(iter(schema.outputs))
     predictions = [
         model.run(Batch([example.arrays], schema).inputs, [output])[output] for example in examples
@@ -36,6 +45,29 @@ def evaluate_file(task: str, model: Model, data: DataSource, split: str) -> Eval
 
 
 def _read_split(spec: TaskSpec, settings: Data, data: DataSource, split: str) -> list[Example]:
-    own = own_graphs(settings.source, data)
+    own = own_graphs(settings.source, data, spec.holdout.group if spec.holdout else None)
+    if own and spec.holdout and (split == "train" or not own.has_part(split)):
+        splits = _divide_as_in_training(own, spec, spec.holdout, settings.share)
+        if splits is None:
+            log.warning("warning: this is not the data that training divided, so it is not divided")
+        elif split not in splits:
+            raise NoSuchSplitError(f"training held out no {split} split of this data")
+        else:
+            return encode_labels(splits[split], spec, split)
     load = open_data(settings.source, own or data, settings.share, spec.schema)
     return read_examples(load(split), spec, split)
+
+
+def _divide_as_in_training(
+    own: OwnGraphs, spec: TaskSpec, holdout: Holdout, share: float
+) -> dict[str, list[Example]] | None:
+    """Return the splits that training made, or `None` if it made them of other graphs."""
+    records = own.load("train", share, spec.schema)
+    if have_masks(records):
+        return None
+    examples = check_records(records, spec.schema, spec.task, "train")
+    try:
+        splits, found = hold_out(records, examples, spec.task, holdout)
+    except InputError:  # As when there is no group column, which the training data had.
+        return None
+    return splits if found == holdout else None

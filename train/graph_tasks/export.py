@@ -1,5 +1,6 @@
 """Exports the model of a graph task."""
 
+from dataclasses import asdict
 from pathlib import Path
 from random import Random
 
@@ -22,6 +23,8 @@ def export_graph_model(run: Run, model: GraphModel, path: Path, opset: int) -> R
     """Write the model to `path`, with all that predicting and `evaluate` need to know of it."""
     spec = TaskSpec.from_json(run.spec)
     source = run.recipe.data.model_dump(include={"source", "share"})
+    if spec.holdout:
+        source["holdout"] = asdict(spec.holdout)
     details = GraphTaskDetails(spec.output, spec.size, spec.classes, source)
     options = ExportOptions(task=spec.task, details=details, schema=spec.schema)
     return export_with_options(options, model, _example_graph(spec.schema, model), path, opset, {})

@@ -1,6 +1,6 @@
 """What a graph model's inputs and outputs mean, as found in its training data."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Self
 
 from ...graphs import Schema
@@ -17,6 +17,22 @@ LEVELS: dict[str, Level] = {
 
 
 @dataclass(frozen=True)
+class Holdout:
+    """How data with no splits of its own was divided, so that `evaluate` can do the same.
+
+    Attributes:
+        group: The column whose equal values stay in one split, if any.
+        digest: A hash by which the same data is recognised.
+    """
+
+    val_share: float
+    test_share: float
+    seed: int
+    group: str | None
+    digest: str = ""
+
+
+@dataclass(frozen=True)
 class TaskSpec:
     """What a recipe leaves to the data. A run stores it, and so does the run's export.
 
@@ -25,6 +41,7 @@ class TaskSpec:
         output: Whether a prediction is one "class", any number of "labels", or a real "value".
         size: How many classes, labels or values there are.
         classes: The classes in sorted order, or the labels' numbers. `None` for values.
+        holdout: How the data was divided, if it had no splits.
     """
 
     task: str
@@ -32,11 +49,16 @@ class TaskSpec:
     output: Output
     size: int
     classes: list[Any] | None
+    holdout: Holdout | None = None
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"schema": self.schema.to_json()}
+        holdout = asdict(self.holdout) if self.holdout else None
+        return vars(self) | {"schema": self.schema.to_json(), "holdout": holdout}
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Self:
         schema = Schema.from_json(record["schema"])
-        return cls(record["task"], schema, record["output"], record["size"], record["classes"])
+        holdout = Holdout(**record["holdout"]) if record.get("holdout") else None
+        return cls(
+            record["task"], schema, record["output"], record["size"], record["classes"], holdout
+        )

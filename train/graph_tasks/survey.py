@@ -14,14 +14,15 @@ from ...graphs.records import Record
 from ...graphs.schema import EDGES, NODES, PAIRS
 from ...graphs.values import as_numbers
 from ...model_zoo.graph_model import Output
-from ..recipe import Recipe
+from ..recipe import Recipe, changed_keys
 from ..task import DataSource
 from .data_report import describe, warn_of_leaks
 from .datasets import open_data, own_graphs
-from .datasets.own_graphs import NoSuchSplitError
+from .datasets.own_graphs import NoSuchSplitError, have_masks
 from .examples import Example, check_records, encode_labels, graph_of
+from .holdout import describe_holdout, hold_out
 from .labels import is_text
-from .spec import TaskSpec
+from .spec import Holdout, TaskSpec
 
 log = logging.getLogger(__name__)
 
@@ -29,14 +30,15 @@ MAX_NODES_FOR_WALKS = 4096
 MAX_CLASSES = 10_000
 _MAX_CATEGORY = 2**24  # Past this, float32 no longer holds every integer.
 _MAX_CATEGORY_RANGE = 2**22
+_HOLDOUT_KEYS = ("data.val_share", "data.test_share", "data.split_seed", "data.group")
 
 
 def survey(recipe: Recipe, data: DataSource) -> tuple[TaskSpec, list[Example], list[Example]]:
     """Check every graph, and return the spec, the training examples and the validation examples."""
-    schema, splits = _read_splits(recipe, data)
+    schema, splits, holdout = _read_splits(recipe, data)
     examples = list(chain(*splits.values()))
     schema = _with_categories(schema, recipe, examples)
-    spec = TaskSpec(recipe.task, schema, *_describe_targets(recipe.task, examples))
+    spec = TaskSpec(recipe.task, schema, *_describe_targets(recipe.task, examples), holdout)
     if not any(len(example.y) for example in splits.get("test", ())):
         splits.pop("test", None)
     splits = {split: encode_labels(part, spec, split) for split, part in splits.items()}
@@ -45,26 +47,48 @@ def survey(recipe: Recipe, data: DataSource) -> tuple[TaskSpec, list[Example], l
     return spec, splits["train"], splits["val"]
 
 
-def _read_splits(recipe: Recipe, data: DataSource) -> tuple[Schema, dict[str, list[Example]]]:
-    """Return the schema that the first training graphs show, and each split checked against it."""
-    source, share = recipe.data.source, recipe.data.share
-    own = own_graphs(source, data)
-    records = iter(open_data(source, own or data, share)("train"))
-    first_records = _take_until_an_edge(records)
-    schema = _infer_schema(recipe, first_records)
-    records = chain(first_records, records)
-    if _uses_edge_features(recipe) and "edge_attr" not in schema.inputs:
-        records = _refuse_edge_features(records, first_records[-1])
-    splits = {"train": check_records(records, schema, recipe.task, "train")}
+def _read_splits(
+    recipe: Recipe, data: DataSource
+) -> tuple[Schema, dict[str, list[Example]], Holdout | None]:
+    """Return the schema that the first graphs show, the checked splits, and how we made those."""
+    settings, task = recipe.data, recipe.task
+    own = own_graphs(settings.source, data, settings.group)
+    records = open_data(settings.source, own or data, settings.share)("train")
+    schema, training = _check_training_graphs(recipe, records)
+    load = open_data(settings.source, own or data, settings.share, schema)
 
-    load = open_data(source, own or data, share, schema)
-    splits["val"] = check_records(load("val"), schema, recipe.task, "val")
-    if own:  # A fault in the test split should be found now, not after training.
+    holdout = None
+    if own and not own.has_part("val") and not have_masks(records):
+        test_share = 0.0 if own.has_part("test") else settings.test_share
+        holdout = Holdout(settings.val_share, test_share, settings.split_seed, settings.group)
+        splits, holdout = hold_out(list(records), training, task, holdout)
+        describe_holdout(splits, task, holdout)
+    else:
+        for key in changed_keys(recipe):
+            if key in _HOLDOUT_KEYS:
+                log.warning("warning: %s is ignored, as the data has its own splits", key)
+        splits = {"train": training, "val": check_records(load("val"), schema, task, "val")}
+
+    # A fault in a test split of the user's should be found now, and not after training.
+    if own and (own.has_part("test") or not holdout):
         try:
-            splits["test"] = check_records(load("test"), schema, recipe.task, "test")
+            splits["test"] = check_records(load("test"), schema, task, "test")
         except NoSuchSplitError:
             log.info("there is no test split")
-    return schema, splits
+    return schema, splits, holdout
+
+
+def _check_training_graphs(
+    recipe: Recipe, records: Iterable[Record]
+) -> tuple[Schema, list[Example]]:
+    """Infer the schema from the first graphs, and check all of them against it."""
+    remaining = iter(records)
+    first_records = _take_until_an_edge(remaining)
+    schema = _infer_schema(recipe, first_records)
+    records = chain(first_records, remaining)
+    if _uses_edge_features(recipe) and "edge_attr" not in schema.inputs:
+        records = _refuse_edge_features(records, first_records[-1])
+    return schema, check_records(records, schema, recipe.task, "train")
 
 
 def _take_until_an_edge(records: Iterator[Record]) -> list[Record]:

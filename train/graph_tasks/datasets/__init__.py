@@ -45,10 +45,10 @@ _OFFLINE = {
 }
 
 
-def own_graphs(source: Source, data: Any) -> OwnGraphs | None:
+def own_graphs(source: Source, data: Any, group: str | None = None) -> OwnGraphs | None:
     """Return the user's own graphs, or `None` if the graphs are to come from `source`.
 
-    `data` is a path, graphs in memory, or `None`.
+    `data` is a path, graphs in memory, or `None`. `group` is the recipe's `data.group`.
     """
     if data is None:
         if source == "files":
@@ -58,7 +58,7 @@ def own_graphs(source: Source, data: Any) -> OwnGraphs | None:
         return data if isinstance(data, OwnGraphs) else GraphsInMemory(data)
     if not data.exists():
         raise InputError(f"{data}: no such file or folder")
-    return GraphsOnDisk(data) if source == "files" or has_graph_files(data) else None
+    return GraphsOnDisk(data, group) if source == "files" or has_graph_files(data) else None
 
 
 def open_data(

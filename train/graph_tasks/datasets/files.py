@@ -4,21 +4,26 @@ import logging
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ....base.sheets import TABLE_SUFFIXES
+from ....base.sheets import TABLE_SUFFIXES, Sheet
 from ....graphs import Schema
 from ....graphs.readers import GRAPH_SUFFIXES, GraphFiles, expand
 from ....graphs.readers.tables import Tables
 from ....graphs.records import Record
+from .group_column import with_group_from_parquet, with_group_from_table
 from .own_graphs import SPLIT_NAMES, OwnGraphs
 
 log = logging.getLogger(__name__)
 
 
 class GraphsOnDisk(OwnGraphs):
-    """A split's part is a file such as `train.jsonl`, or a folder `train` of files or tables."""
+    """A split's part is a file such as `train.jsonl`, or a folder `train` of files or tables.
 
-    def __init__(self, root: Path) -> None:
+    The column `group` is no feature. Each graph gets it among its `extras`.
+    """
+
+    def __init__(self, root: Path, group: str | None = None) -> None:
         self._root = root
+        self._group = group.casefold() if group else None
 
     def has_part(self, split: str) -> bool:
         return self._root.is_dir() and bool(self._files(split) or self._folders(split))
@@ -48,7 +53,8 @@ class GraphsOnDisk(OwnGraphs):
         return [path for path in _find(self._root, SPLIT_NAMES[split], ("",)) if path.is_dir()]
 
     def _read_files(self, paths: Sequence[Path], schema: Schema | None) -> Iterable[Record]:
-        return GraphFiles(paths, schema)
+        records = GraphFiles(paths, schema)
+        return with_group_from_parquet(records, paths, self._group) if self._group else records
 
     def _read_tables(self, folder: Path, schema: Schema | None) -> Iterable[Record] | None:
         nodes = _find(folder, ["nodes"], TABLE_SUFFIXES)
@@ -57,7 +63,12 @@ class GraphsOnDisk(OwnGraphs):
         if not (nodes and edges):
             return None
         paths = _first_of(nodes), _first_of(edges), _first_of(pairs) if pairs else None
-        return Tables(*paths, schema)
+        if self._group is None:
+            return Tables(*paths, schema)
+        records = Tables(*paths, schema, not_features=[self._group])
+        for sheet in (Sheet(paths[0], ["id"]), Sheet(paths[1], ["source", "target"])):
+            records = with_group_from_table(records, sheet, self._group)
+        return records
 
 
 def has_graph_files(root: Path) -> bool:
