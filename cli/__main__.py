@@ -1,3 +1,5 @@
+"""Runs the command as `python -m gnnserve.cli`."""
+
 from . import main
 
 main()

@@ -1,3 +1,5 @@
+"""The `evaluate` command."""
+
 import json
 from pathlib import Path
 from typing import Annotated

@@ -92,7 +92,7 @@ class Axes:
         return isinstance(axis, str) and axis not in known
 
     def _find_edge_axes(self) -> tuple[str, ...]:
-        """An axis counts edges if each of its rows points to two others, or to one as in CSR.
+        """Return the axes that count edges: each row points to two others, or to one as in CSR.
 
         A node may point to one other row as well, such as its cluster, but is pointed to in turn.
         """
@@ -107,7 +107,7 @@ class Axes:
         def counts_edges(axis: str) -> bool:
             if axis in (NODES, EDGES, PAIRS):
                 return axis != NODES
-            return pointers[axis] > (axis in pointed_to)
+            return pointers[axis] >= (2 if axis in pointed_to else 1)
 
         return tuple(filter(counts_edges, self.names))
 

@@ -23,7 +23,7 @@ class Checker:
 
     Args:
         inputs: The model's inputs, with their roles.
-        most_nodes: The model's limit on the nodes of one graph.
+        model_max_nodes: The model's limit on the nodes of one graph.
         frozen: The arguments that are built into the model, by dotted path.
         warn_of_unused: Whether to log a warning for each array that the model does not take.
     """
@@ -31,18 +31,19 @@ class Checker:
     def __init__(
         self,
         inputs: Mapping[str, TensorSpec],
-        most_nodes: int | None,
+        model_max_nodes: int | None,
         frozen: Mapping[str, Constant],
         warn_of_unused: bool = False,
     ) -> None:
         for name, spec in inputs.items():
             if contradiction := spec.contradiction():
                 raise ModelError(f"the model's input {name}, {spec}, {contradiction}")
-        self._inputs, self._most_nodes, self._frozen = inputs, most_nodes or None, frozen
+        self._inputs, self._frozen = inputs, frozen
+        self._model_max_nodes = model_max_nodes or None
         self._warns = warn_of_unused
         self._axes = axes = Axes(inputs)
         self._matrices = sparse_inputs(inputs)
-        self._quick_check = quick_check(inputs, axes, self._most_nodes)
+        self._quick_check = quick_check(inputs, axes, self._model_max_nodes)
         self._has_pyg_pairs = PYG_PAIRS in axes.data and "pairs" not in inputs
 
         hints = [path for axis in (*axes.stated_by, *axes.unbounded) for path in length_hints(axis)]
@@ -65,7 +66,7 @@ class Checker:
             SizeLimits(None, max_nodes, max_edges).check(self._axes, self._written_sizes(given))
         arrays = self._quick_check(given) if self._quick_check else None
         if arrays is None or (self._matrices and not self._matrix_shapes_fit(given, arrays)):
-            limits = SizeLimits(self._most_nodes, max_nodes, max_edges)
+            limits = SizeLimits(self._model_max_nodes, max_nodes, max_edges)
             arrays = GraphCheck(self._inputs, self._axes, self._matrices, limits).run(given)
         elif has_limits:
             SizeLimits(None, max_nodes, max_edges).check(self._axes, self._axes.sizes(arrays))
@@ -77,7 +78,7 @@ class Checker:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle the arguments, as the compiled check cannot be pickled."""
-        return Checker, (self._inputs, self._most_nodes, self._frozen, self._warns)
+        return Checker, (self._inputs, self._model_max_nodes, self._frozen, self._warns)
 
     def _check_frozen(self, given: Mapping[str, Any]) -> None:
         for name, constant in self._frozen.items():

@@ -39,7 +39,9 @@ class InputFinder:
         matrices: Collection[SparseInput],
         unused: UnusedArrays | None,
     ) -> None:
-        self._root, self._required, self._unused = Level(""), frozenset(required), unused
+        self._root = Level("")
+        self._required = frozenset(required)
+        self._unused = unused
         self._alias = None
         for name, path in paths.items():
             self._add(name, path)

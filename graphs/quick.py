@@ -24,7 +24,7 @@ _ONE_GRAPH = {GRAPHS: 1}
 
 
 def quick_check(
-    inputs: Mapping[str, TensorSpec], axes: Axes, most_nodes: int | None
+    inputs: Mapping[str, TensorSpec], axes: Axes, max_nodes: int | None
 ) -> Callable[[dict[str, Any]], Arrays | None] | None:
     """Return a compiled form of `GraphCheck.run`, or `None` if there is none for these inputs.
 
@@ -63,13 +63,13 @@ def quick_check(
         np.ndarray,
         lengths,
         tuple(slots[axis] for axis in axes.nodes),
-        most_nodes or 2**62,
+        max_nodes or 2**62,
         tuple(describe(name, spec) for name, spec in inputs.items()),
     )
 
 
 def to_record(graph: Graph) -> dict[Any, Any]:
-    """Return `graph.to_record()`, sooner."""
+    """Return `graph.to_record()`, in less time."""
     if _COMPILED and graph.extras is None:
         return _COMPILED.fields(graph, KEYS)
     return graph.to_record()
@@ -133,7 +133,7 @@ def _converter(spec: TensorSpec) -> Callable[[Any], NDArray | None]:
 
 
 def _from_lists(value: Any, dtype: np.dtype, allow_nan: bool) -> NDArray | None:
-    """Return a number or nested lists as an array, several times sooner than NumPy would."""
+    """Return a number or nested lists as an array, several times as fast as NumPy would."""
     assert _COMPILED
     shape = _COMPILED.list_shape(value)
     if shape is None:

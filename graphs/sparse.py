@@ -74,7 +74,8 @@ def take_apart(matrix: Any, wanted: SparseInput) -> dict[str, Any]:
         shape = matrix.shape[: matrix.sparse_dim()]
     elif hasattr(matrix, "tocoo"):
         matrix = matrix.tocoo()
-        indices, values, shape = np.stack([matrix.row, matrix.col]), matrix.data, matrix.shape
+        indices = np.stack([matrix.row, matrix.col])
+        values, shape = matrix.data, matrix.shape
     else:
         rows, columns, values = matrix.coo()
         indices = np.stack([rows.numpy(force=True), columns.numpy(force=True)])
@@ -88,6 +89,6 @@ def take_apart(matrix: Any, wanted: SparseInput) -> dict[str, Any]:
 
 
 def _comes_later(indices: NDArray) -> NDArray:
-    """For each entry but the first, whether it lies strictly after the entry before it."""
+    """Return, for each entry but the first, whether it lies strictly after the one before it."""
     rises = indices[:, 1:] > indices[:, :-1]
     return rises[0] | (rises[1] & (indices[0, 1:] == indices[0, :-1]))

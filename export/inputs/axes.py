@@ -149,6 +149,7 @@ class _AxisFinder:
         return 0
 
     def _main_axis(self, name: str, dimension: int) -> str | None:
+        """Return what one dimension of an input counts, or `None` if its length is fixed."""
         lengths = self._evidence.lengths(name, dimension)
         convention = self._evidence.conventions[name]
         if convention.attribute == "ptr" and self._evidence.offsets_end(name):

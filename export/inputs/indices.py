@@ -81,6 +81,7 @@ def find_limits(name: str, evidence: Evidence, last_axis_is_counted: bool) -> di
 def _target(
     name: str, row: int | None, evidence: Evidence, axes: Axes, guesses: Guesses
 ) -> Target | None:
+    """Return what an integer input, or one `row` of it, points into. `None` means no index."""
     values = _values(name, row, evidence)
     uses = [
         use

@@ -108,7 +108,7 @@ class Observer(TorchDispatchMode):
         return self._origins.get(tensor, _Origin())
 
     def _follow_elements(self, func: Any, args: Any, kwargs: Any, result: Any) -> None:
-        """If `func` only moves elements, run it on their numbers too."""
+        """Track where each element went, by running an op that only moves them on their numbers."""
         name = func.overloadpacket.__name__
         sources = _tensors_in(args[:1])
         origins = [self._origin(source) for source in sources]

@@ -74,7 +74,7 @@ def _transpose(matrix: StandIn, first: int = 0, second: int = 1) -> StandIn:
 
 
 def _mark_coalesced(matrix: StandIn, is_coalesced: bool) -> StandIn:
-    """torch takes this on trust, and leaves the entries as they are."""
+    """Set the flag that says a matrix is coalesced. As in torch, the entries are not checked."""
     if is_coalesced and not matrix.acts_coalesced:
         matrix.entries = replace(matrix.entries, sorted_by="row")
     matrix.acts_coalesced = is_coalesced

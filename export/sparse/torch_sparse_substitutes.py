@@ -29,7 +29,7 @@ def _create_storage(
     is_sorted: bool = False,
     **_caches: Any,
 ) -> None:
-    """`SparseStorage.__init__`. It sorts without asking first whether it has to."""
+    """Stand in for `SparseStorage.__init__`, which branches on whether the entries are sorted."""
     height, width = sparse_sizes or (None, None)
     row = to_index(rowptr, col.size(0)) if row is None else row
     if height is None:
@@ -37,7 +37,8 @@ def _create_storage(
     width = count_of(col) if width is None else width
     if not is_sorted:
         order = torch.argsort(row * width + col, stable=True)
-        row, col, value = row[order], col[order], None if value is None else value[order]
+        row, col = row[order], col[order]
+        value = None if value is None else value[order]
     storage._row, storage._col, storage._value = row, col, value
     storage._sparse_sizes = (height, width)
     for name in _CACHES:

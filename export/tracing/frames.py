@@ -56,7 +56,7 @@ def source_line(frame: FrameType) -> str:
 
 
 def answer_that_does_not_raise(frame: FrameType) -> bool | None:
-    """If `frame` is at a branch where just one side always raises, return the other side.
+    """Return the side of `frame`'s branch that does not raise, if the other side always does.
 
     That covers `assert condition` and `if condition: raise ...`.
     """

@@ -86,7 +86,10 @@ class Guards:
     def _answer_torch(
         self, symbolic: Any, condition: Condition, is_required: bool, ask_torch: Callable[[], Any]
     ) -> Any:
-        """`is_required` says that the op fails unless the condition holds, in the file as well."""
+        """Answer a question that torch's own code asks about a count.
+
+        `is_required` says that the op fails unless the condition holds, in the file as well.
+        """
         in_example = torch_private.value_in_example(symbolic)
         if not is_required:
             usual = conditions.usual_value(condition)

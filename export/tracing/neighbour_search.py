@@ -185,6 +185,8 @@ def _search(
     cosine: bool = False,
     skip_self: bool = False,
 ) -> Tensor:
+    """Call our search op with torch-cluster's arguments. With no `r`, it finds the nearest."""
+
     def as_points(values: Tensor) -> Tensor:
         points = (values.unsqueeze(1) if values.dim() == 1 else values).detach().float()
         # Between unit vectors, a smaller angle is a smaller distance.

@@ -41,7 +41,7 @@ def only_skips_empty_tensors(frame: FrameType) -> bool:
 
 
 def _hetero_linear(self: Any, x: Tensor, type_vec: Tensor) -> Tensor:
-    """`HeteroLinear.forward`. PyG's sorts the rows if it must, and slices them by type."""
+    """Stand in for `HeteroLinear.forward`, which branches on whether the rows are sorted."""
     out = x.new_zeros(x.size(0), self.out_channels)
     for kind in range(self.num_types):
         rows = (type_vec == kind).nonzero().view(-1)
@@ -77,7 +77,7 @@ def _sort_aggregation(
     dim: int = -2,
     max_num_elements: int | None = None,
 ) -> Tensor:
-    """`SortAggregation.forward`. PyG's cuts or pads, by whether any graph has k nodes."""
+    """Stand in for `SortAggregation.forward`, which branches on whether any graph has k nodes."""
     padding = x.min() - 1
     dense, is_node = self.to_dense_batch(x, index, ptr, dim_size, dim, 0.0, max_num_elements)
     graphs, _, width = dense.shape

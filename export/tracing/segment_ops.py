@@ -17,14 +17,17 @@ Size = int | None
 
 
 def count_of(index: Tensor) -> int:
-    """The largest index plus one, and 0 if there is none."""
+    """Return the largest index plus one, or 0 if there is no index."""
     count = size_from(torch.cat([index.flatten(), index.new_full((1,), -1)]).max() + 1)
     assume(count >= 0)
     return count
 
 
 def _broadcast(index: Tensor, like: Tensor, axis: int) -> Tensor:
-    """torch-scatter's rule: a vector lies along `axis`, and all else along the leading axes."""
+    """Expand `index` to the shape of `like`, as torch-scatter does.
+
+    A vector lies along `axis`, and any other index along the leading axes.
+    """
     for _ in range(axis if index.dim() == 1 else 0):
         index = index.unsqueeze(0)
     for _ in range(index.dim(), like.dim()):
@@ -62,7 +65,10 @@ def _scatter(
 def _extreme(
     kind: str, src: Tensor, index: Tensor, axis: int, out: Tensor | None, shape: list[int]
 ) -> tuple[Tensor, Tensor]:
-    """The extreme, and the first row that holds it. With none, 0 and the number of rows."""
+    """Return each segment's max or min, and the first row that holds it.
+
+    An empty segment gives 0, and the number of rows.
+    """
     if out is None:
         best = src.new_zeros(shape).scatter_reduce(axis, index, src, f"a{kind}", include_self=False)
         wins = src == best.gather(axis, index)
@@ -79,7 +85,7 @@ def _extreme(
 
 
 def _owners(offsets: Tensor, rows: int) -> Tensor:
-    """How many of `offsets [..., S + 1]` each row has reached: 0 before them, S + 1 after."""
+    """Return how many of `offsets [..., S + 1]` each row has reached: 0 before, S + 1 after."""
     marks = offsets.new_zeros(*offsets.shape[:-1], rows + 1)
     return marks.scatter_add(-1, offsets, torch.ones_like(offsets)).cumsum(-1).narrow(-1, 0, rows)
 
@@ -123,15 +129,15 @@ def segment_reduce(
     unsafe: bool = False,
     initial: float | None = None,
 ) -> Tensor:
+    """Stand in for `torch.segment_reduce`, with a scatter."""
     if offsets is None:
         assert lengths is not None, "the module has run, so it gave one or the other"
         offsets = torch.nn.functional.pad(lengths.cumsum(-1), (1, 0))
-    axis, count, kind = offsets.dim() - 1, offsets.shape[-1] - 1, reduce.removeprefix("a")
-    start = (
-        {"max": -torch.inf, "min": torch.inf, "prod": 1}.get(kind, 0)
-        if initial is None
-        else initial
-    )
+    axis = offsets.dim() - 1
+    count = offsets.shape[-1] - 1
+    kind = reduce.removeprefix("a")
+    identity = {"max": -torch.inf, "min": torch.inf, "prod": 1}.get(kind, 0)
+    start = identity if initial is None else initial
     index = _broadcast(_owners(offsets.long(), data.shape[axis]), data, axis)
     base = data.new_full(_resized(data, axis, count + 2), start)
     how = {"max": "amax", "min": "amin", "mean": "sum"}.get(kind, kind)

@@ -24,14 +24,17 @@ def substitute_for(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _set_item(tensor: Tensor, key: Any, value: Any) -> None:
-    """`tensor[key] = value`. torch's would fix the ends of a slice that are counts or tensors."""
+    """Stand in for `tensor[key] = value`, which would freeze a slice's bounds at the example's."""
     parts = list(key) if isinstance(key, tuple) else [key]
     ends = [end for part in parts if isinstance(part, slice) for end in (part.start, part.stop)]
     is_free = any(isinstance(end, Tensor | torch.SymInt) for end in ends + parts if _is_scalar(end))
     if not is_free or not all(isinstance(part, slice) or _is_scalar(part) for part in parts):
         return tensor.__setitem__(key, value)
     view = tensor[key]
-    view.copy_(value) if isinstance(value, Tensor) else view.fill_(value)
+    if isinstance(value, Tensor):
+        view.copy_(value)
+    else:
+        view.fill_(value)
 
 
 def _is_scalar(index: Any) -> bool:

@@ -50,7 +50,7 @@ class NumberType(type):
 
     @classmethod
     def __torch_function__(cls, *args: Any, **kwargs: Any) -> Any:
-        """Having this lets `dtype=int` reach the function mode, which puts the real type back."""
+        """Let `dtype=int` reach the function mode, which puts the real type back."""
         return NotImplemented
 
 
@@ -64,7 +64,7 @@ def _len(value: Any) -> Any:
 
 
 def _extreme(name: str, *values: Any, **options: Any) -> Any:
-    """`min` or `max`. torch's own versions take only two counts."""
+    """Stand in for `min` or `max`, since torch's own versions take only two counts."""
     if len(values) > 2 and not options and any(isinstance(v, _SYMBOLIC) for v in values):
         return reduce(getattr(torch, f"sym_{name}"), values)
     return getattr(builtins, name)(*values, **options)

@@ -156,7 +156,7 @@ def outside_the_trace() -> Iterator[None]:
 
 
 def export_below_autograd(module: torch.nn.Module, *args: Any, **options: Any) -> ExportedProgram:
-    """Like `torch.export.export`, but record the ops that autograd runs, backward ones included.
+    """Export as `torch.export.export` does, but record autograd's ops, backward ones included.
 
     torch calls `forward` twice for this, and records the second call.
     """

@@ -19,7 +19,10 @@ def attach_bodies(model: ir.Model, opset: int) -> list[str]:
 
 
 def lower_to_17(model: ir.Model) -> None:
-    """torch writes 18 at the least, and its own way down only warns when it fails."""
+    """Convert the model to opset 17 in place, or raise `ExportError`.
+
+    torch writes no opset below 18, and its own conversion only warns when it fails.
+    """
     for node in list(model.graph.all_nodes()):
         if node.domain == "" and not _lower_to_17(node):
             raise ExportError(

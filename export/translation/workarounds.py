@@ -60,7 +60,7 @@ def _integer_extreme(node: Node, op: Builder, dtype: DataType) -> Value | None:
 
 
 def _where(node: Node, op: Builder, dtype: DataType) -> Value | None:
-    """onnxruntime has no Where that chooses between booleans, or between int16s."""
+    """Replace a Where between booleans or between int16s, for which onnxruntime has no kernel."""
     condition, a, b = node.inputs
     if dtype == DataType.BOOL:
         return op.Or(op.And(condition, a), op.And(op.Not(condition), b))

@@ -99,6 +99,7 @@ class Mixing:
         return None
 
     def _state_of(self, node: Node) -> _State:
+        """Return how a node's result depends on the other graphs of the batch."""
         name = op_name(node)
         operands = list(value_operands(node))
         states = [self._states.get(operand, _OWN) for operand in operands]
@@ -130,7 +131,10 @@ class Mixing:
         return self._combined(name, node, states, worst)
 
     def _after_crossing(self, node: Node, cause: _State) -> _State:
-        """Integers that were summed or sorted across graphs may yet serve as offsets or sizes."""
+        """Return the state of a result that was computed across graphs.
+
+        A float is mixed. Integers that were summed or sorted may yet serve as offsets or sizes.
+        """
         if isinstance(node.meta.get("val"), list | tuple):
             return _State(Kind.POSITION, cause.node, cause.deed)
         if not is_integer(node):
@@ -139,7 +143,7 @@ class Mixing:
         return _State(kind, cause.node, cause.deed)
 
     def _typed(self, node: Node, state: _State) -> _State:
-        """A position or count stays one only as an integer."""
+        """Return `state`, or a mixed one if a position or a count is no longer an integer."""
         is_number = not isinstance(node.meta.get("val"), Tensor)
         if state.kind is Kind.OWN or is_number or is_integer(node):
             return state
@@ -164,7 +168,10 @@ class Mixing:
         return self._typed(node, worst)
 
     def _indexed(self, node: Node, indices: list[tuple[int, Node]], operands: list[Node]) -> _State:
-        """A position must point along an axis that spans the graphs, and nothing else may."""
+        """Return the state of an indexed result.
+
+        A position must point along an axis that spans the graphs, and nothing else may.
+        """
         spanning = self.spanning_dims(node.all_input_nodes[0])
         for dim, index in indices:
             state = self._states.get(index, _OWN)

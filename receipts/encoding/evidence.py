@@ -65,7 +65,10 @@ def evidence_features(layout: Layout, cents: Cents) -> Features:
 
 
 def _arithmetic_features(cents: Cents) -> Features:
-    """What holds of an amount holds wherever it is printed. A box with no amount gets zeros."""
+    """Describe each amount's part in the receipt's sums.
+
+    What holds of an amount holds wherever it is printed. A box with no amount gets zeros.
+    """
     is_positive = cents > 0
     amounts = cents[is_positive]
     positions = np.arange(len(amounts))
@@ -114,7 +117,7 @@ def _arithmetic_features(cents: Cents) -> Features:
 
 
 def _wording_features(layout: Layout) -> Features:
-    """A shop's name is early and large, and comes again in its web address or its thanks."""
+    """Describe the signs of a shop's name: it is early and large, and it comes again later."""
     letters = [_NOT_LETTERS.sub("", box.text).casefold() for box in layout.boxes]
     ngrams = [_ngrams(text) for text in letters]
     boxes_with = Counter(chain.from_iterable(ngrams))

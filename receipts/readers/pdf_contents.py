@@ -57,7 +57,10 @@ def picture_rectangles(page: pdfium.PdfPage) -> NDArray[np.float64]:
 
 
 def _is_apart(word: list[complex], character: list[complex]) -> bool:
-    """Columns of a table are often drawn one after another, with no space between them."""
+    """Whether a character is too far from the word before it to belong to that word.
+
+    The columns of a table are often drawn one after another, with no space between them.
+    """
     top_left, top_right, _, bottom_left = word
     return abs(character[0] - top_right) > _MAX_GAP_IN_WORD * abs(bottom_left - top_left)
 

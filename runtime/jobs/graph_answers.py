@@ -91,6 +91,7 @@ def _run_model(
 
 
 def _checked_chunks(predictor: Predictor, records: Iterable[Record]) -> Iterator[list[GraphAnswer]]:
+    """Check each record, and yield the answers, not yet run, in chunks of a few batches."""
     batches = max(_MIN_CHUNK_BATCHES, _CHUNK_BATCHES_PER_THREAD * predictor.parallel_batches)
     max_rows = batches * predictor.batch_rows
     is_for_edges = predictor.decoder.level == EDGES

@@ -9,8 +9,6 @@ import numpy as np
 
 from gnnserve.graphs import Role, Schema, TensorSpec
 
-MADE_BY_MERGING = (Role.BATCH, Role.PTR, Role.COUNTS, Role.SIZE)
-
 
 def pick(random, options):
     return options[random.integers(len(options))]

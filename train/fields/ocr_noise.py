@@ -36,7 +36,7 @@ _SUBSTITUTES = _substitution_table()
 
 
 def add_ocr_noise(document: Document, random: Random) -> Document:
-    """At random, split or merge the document's boxes, drop its spaces, and bend its page."""
+    """Split or merge the document's boxes, drop its spaces, and bend its page, all at random."""
     boxes = [Box(box.text, box.upright or box.corners, box.page) for box in document.boxes]
     if random.random() < 0.25:
         boxes = [part for box in boxes for part in _split_at_a_space(box, random)]

@@ -31,7 +31,7 @@ def leaky_relu(x: Value, slope: float = 0.01) -> Value:
 
 @translates("prelu")
 def prelu(x: Value, slopes: Value) -> Value:
-    """There is one slope for all, or one for each channel, which is axis 1."""
+    """Return PReLU, with one slope for all elements, or one for each channel along axis 1."""
     shape = [-1, *[1] * (rank_of(x) - 2)] if rank_of(x) else []
     return op.PRelu(x, op.Reshape(slopes, shape))
 
@@ -86,7 +86,7 @@ def softplus(x: Value, beta: float = 1, threshold: float = 20) -> Value:
 
 @translates("log_sigmoid")
 def log_sigmoid(x: Value) -> Value:
-    """-softplus(-x), which stays finite where the sigmoid itself is 0."""
+    """Return -softplus(-x), which stays finite where the sigmoid itself is 0."""
     return op.Neg(softplus(op.Neg(x), threshold=40 if x.dtype == DataType.DOUBLE else 20))
 
 

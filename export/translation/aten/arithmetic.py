@@ -128,7 +128,10 @@ def power(base: Value, exponent: Value) -> Value:
 
 @elementwise("pow.Tensor_Scalar")
 def power_of_number(base: Value, exponent: Value) -> Value:
-    """Small and half powers are products and roots, as in torch. That is faster, too."""
+    """Raise `base` to a power that is one number.
+
+    Small and half powers become products and roots, as in torch. That is faster, too.
+    """
     number = known_number(exponent)
     if number in (2, 3):
         square = op.Mul(base, base)
@@ -141,7 +144,10 @@ def power_of_number(base: Value, exponent: Value) -> Value:
 
 
 def _integer_power(base: Value, exponent: Value) -> Value:
-    """Square and multiply. onnxruntime's integer Pow goes through doubles, and loses digits."""
+    """Raise integers to a power by repeated squaring.
+
+    onnxruntime's integer Pow goes through doubles, and loses digits.
+    """
     base, exponent = cast(base, DataType.INT64), cast(exponent, DataType.INT64)
     # Past 63, every base but -1, 0 and 1 overflows, and for those only the parity matters.
     parity = op.Mod(exponent, 2)
@@ -189,7 +195,10 @@ def fraction(x: Value) -> Value:
 
 @elementwise("sign sgn prims:sign")
 def sign(x: Value) -> Value:
-    """onnxruntime's own Sign is wrong for int64 past 2³¹, and gives NaN where torch gives 0."""
+    """Return -1, 0 or 1, from two comparisons.
+
+    onnxruntime's own Sign is wrong for int64 past 2³¹, and gives NaN where torch gives 0.
+    """
     if x.dtype == DataType.BOOL:
         return x
     return op.Sub(cast(op.Greater(x, 0), dtype_of(x)), cast(op.Less(x, 0), dtype_of(x)))
@@ -234,7 +243,10 @@ def minimum_ignoring_nan(a: Value, b: Value) -> Value:
 
 @elementwise("clamp clamp.Tensor clamp_min clamp_min.Tensor")
 def clamp(x: Value, low: Value | None = None, high: Value | None = None) -> Value:
-    """Not a Clip, whose missing bound is the largest finite number and not infinity."""
+    """Limit `x` with Max and Min.
+
+    Clip will not do: its missing bound is the largest finite number, and not infinity.
+    """
     if low is not None:
         x = maximum(x, low)
     return x if high is None else minimum(x, high)
@@ -245,7 +257,7 @@ elementwise("clamp_max clamp_max.Tensor")(minimum)
 
 @elementwise("lerp.Tensor lerp.Scalar")
 def interpolate(start: Value, end: Value, weight: Value) -> Value:
-    """Work from the nearer end, as torch does, so that a weight of 1 gives exactly `end`."""
+    """Interpolate from the nearer end, as torch does, so that a weight of 1 gives `end`."""
     span = op.Sub(end, start)
     from_start = op.Add(start, op.Mul(weight, span))
     from_end = op.Sub(end, op.Mul(span, op.Sub(1, weight)))

@@ -24,7 +24,7 @@ def embedding_bag(
     include_last_offset: bool = False,
     padding_index: int | None = None,
 ) -> list[Value | None]:
-    """torch also returns three tensors that only its gradient needs."""
+    """Return each bag's embedding, and `None` for the three outputs that only a gradient needs."""
     index = cast(index, DataType.INT64)
     entry_count, offset_count = size_of(index, 0), size_of(offsets, 0)
     rows = op.Gather(table, checked_category(index, size_of(table, 0), "an embedding"))

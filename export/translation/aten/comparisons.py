@@ -67,14 +67,14 @@ _SHIFTS = "bitwise_{0}_shift.Tensor bitwise_{0}_shift.Tensor_Scalar bitwise_{0}_
 
 @elementwise(_SHIFTS.format("left") + " __lshift__.Scalar __lshift__.Tensor", operator.lshift)
 def shift_left(x: Value, bits: Value) -> Value:
-    """A product, as ONNX shifts only unsigned integers."""
+    """Shift left by multiplying, since ONNX shifts only unsigned integers."""
     powers = [*(2**bit for bit in range(63)), -(2**63), 0]
     return op.Mul(cast(x, DataType.INT64), _power_of_two(bits, powers))
 
 
 @elementwise(_SHIFTS.format("right") + " __rshift__.Scalar __rshift__.Tensor", operator.rshift)
 def shift_right(x: Value, bits: Value) -> Value:
-    """A division that rounds down. A shift of 63 or more leaves only the sign."""
+    """Shift right by dividing and rounding down. A shift of 63 or more leaves only the sign."""
     x = cast(x, DataType.INT64)
     divisor = _power_of_two(bits, [*(2**bit for bit in range(63)), 1])
     leaves_sign = op.And(op.Equal(divisor, 1), op.Not(op.Equal(bits, 0)))

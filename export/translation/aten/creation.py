@@ -56,7 +56,10 @@ def arange_from_zero(end: Operand) -> Value:
 
 @translates("arange.start arange.start_step")
 def arange(start: Operand, end: Operand, step: Operand = 1) -> Value:
-    """Floats are start + i * step. A float Range adds the step again and again, and drifts."""
+    """Return a range, whose floats are computed as start + i * step.
+
+    ONNX's float Range adds the step again and again, and so it drifts.
+    """
     bounds = (start, end, step)
     are_integers = all(
         each.dtype == DataType.INT64 if isinstance(each, Value) else isinstance(each, int)
@@ -71,7 +74,7 @@ def arange(start: Operand, end: Operand, step: Operand = 1) -> Value:
 
 @translates("linspace")
 def linspace(start: Operand, end: Operand, count: Size) -> Value:
-    """Each half is counted from its own end, as in torch, so that both ends are exact."""
+    """Return evenly spaced values. Each half counts from its own end, so both ends are exact."""
     start, end = (cast(promote(each), DataType.DOUBLE) for each in (start, end))
     position = cast(op.Range(0, cast(count, DataType.INT64), 1), DataType.DOUBLE)
     last = op.Max(op.Sub(cast(count, DataType.DOUBLE), 1), 1)

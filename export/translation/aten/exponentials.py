@@ -20,7 +20,10 @@ def exp2(x: Value) -> Value:
 
 
 def _logarithm(x: Value, base: int) -> Value:
-    """An exact power of the base gives an exact integer, which code often rounds down."""
+    """Return the logarithm to `base`.
+
+    An exact power of the base gives an exact integer, because users' code often rounds it down.
+    """
     x = cast(x, DataType.DOUBLE)
     result = op.Div(op.Log(x), math.log(base))
     nearest = op.Round(result)
@@ -39,7 +42,10 @@ def log10(x: Value) -> Value:
 
 @elementwise("log1p prims:log1p")
 def log1p(x: Value) -> Value:
-    """log(u) * x / (u - 1), where u = 1 + x. The second factor undoes the rounding of u."""
+    """Return log(1 + x) as log(u) * x / (u - 1), where u = 1 + x.
+
+    The second factor undoes the rounding of u.
+    """
     u = op.Add(x, 1)
     corrected = op.Mul(op.Log(u), op.Div(x, op.Sub(u, 1)))
     return op.Where(op.Or(op.Equal(u, 1), op.Equal(u, math.inf)), x, corrected)
@@ -47,7 +53,7 @@ def log1p(x: Value) -> Value:
 
 @elementwise("expm1 prims:expm1")
 def expm1(x: Value) -> Value:
-    """Below 1, this is 2t / (1 - t) with t = tanh(x / 2), in which nothing cancels."""
+    """Return exp(x) - 1. Below 1 it is 2t / (1 - t) with t = tanh(x / 2), so nothing cancels."""
     t = op.Tanh(op.Mul(x, 0.5))
     return op.Where(op.Less(x, 1), op.Div(op.Mul(t, 2), op.Sub(1, t)), op.Sub(op.Exp(x), 1))
 
@@ -84,7 +90,7 @@ def logit(x: Value, eps: float | None = None) -> Value:
 
 @elementwise("hypot prims:hypot")
 def hypot(a: Value, b: Value) -> Value:
-    """Scaled by the longer side, so that no square overflows or vanishes."""
+    """Return √(a² + b²), scaled by the longer side so that no square overflows or vanishes."""
     a, b = op.Abs(a), op.Abs(b)
     longer = op.Max(a, b)
     ratio = op.Where(op.Equal(longer, 0), 0, op.Div(op.Min(a, b), longer))
@@ -94,7 +100,10 @@ def hypot(a: Value, b: Value) -> Value:
 
 @elementwise("erf prims:erf")
 def erf(x: Value) -> Value:
-    """onnxruntime has no float64 Erf. Below 0.5 it is a Taylor series, and above it 1 - erfc."""
+    """Return the error function.
+
+    onnxruntime has no float64 Erf. There it is a Taylor series below 0.5, and 1 - erfc above.
+    """
     if x.dtype != DataType.DOUBLE:
         return op.Erf(x)
     terms = [(-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(12)]
@@ -111,7 +120,7 @@ def erfc(x: Value) -> Value:
 
 
 def _erfc_of_positive(x: Value) -> Value:
-    """exp(-x²) * t * p(2t - 1), where t = 3 / (3 + x) and p is a fitted polynomial."""
+    """Return erfc(x) as exp(-x²) * t * p(2t - 1), with t = 3 / (3 + x) and p a polynomial."""
     t = op.Div(3, op.Add(x, 3))
     smooth = op.Mul(t, _polynomial(op.Sub(op.Mul(t, 2), 1), _erfc_coefficients()))
     return op.Mul(op.Exp(op.Neg(op.Mul(x, x))), smooth)

@@ -65,7 +65,10 @@ def gather(x: Value, dim: int, index: Value, sparse_grad: bool = False) -> Value
 
 @translates("index.Tensor _unsafe_index.Tensor")
 def index(x: Value, indices: Sequence[Value | None]) -> Value:
-    """Several indexed axes are moved to the front and merged, which makes this a gather of rows."""
+    """Return `x[indices]`.
+
+    Several indexed axes are moved to the front and merged, which makes this a gather of rows.
+    """
     indexed = indices_by_axis(indices)
     axes = list(indexed)
     if len(axes) == 1:
@@ -86,7 +89,11 @@ def index(x: Value, indices: Sequence[Value | None]) -> Value:
 
 
 def axes_before_index(axes: list[int]) -> int:
-    """As in NumPy, the index's own axes stay in place only if the indexed axes are adjacent."""
+    """Return how many axes of the result come before the index's own.
+
+    As in NumPy, the index's axes stay in place only if the indexed `axes` are adjacent. Otherwise
+    they go first.
+    """
     return axes[0] if axes[-1] - axes[0] + 1 == len(axes) else 0
 
 

@@ -23,7 +23,7 @@ def matmul(a: Value, b: Value) -> Value:
 
 @translates("addmm baddbmm")
 def add_product(bias: Value, a: Value, b: Value, beta: Operand = 1, alpha: Operand = 1) -> Value:
-    """With a `beta` of 0, torch does not read the bias, even if it holds NaN."""
+    """Return beta * bias + alpha * (a @ b). A `beta` of 0 drops even a NaN bias, as in torch."""
     if a.dtype == DataType.FLOAT and rank_of(a) == 2 and alpha == beta == 1:
         return op.Gemm(a, b, bias)
     product = scaled(promote(matmul(a, b)), alpha)
@@ -57,7 +57,10 @@ def distances(a: Value, b: Value, order: float = 2, *_: Any) -> Value:
 
 
 def _distances_by_product(a: Value, b: Value, width: int) -> Value:
-    """|a|² + |b|² - 2ab, which needs no tensor of differences. It cancels, hence the doubles."""
+    """Return Euclidean distances from |a|² + |b|² - 2ab, with no tensor of differences.
+
+    The terms cancel, so they are computed in doubles.
+    """
     rows, columns = cast(a, DataType.DOUBLE), _transposed(cast(b, DataType.DOUBLE), rank_of(b))
     lengths = op.Add(
         op.ReduceSum(op.Mul(rows, rows), [-1]), op.ReduceSum(op.Mul(columns, columns), [-2])
@@ -92,7 +95,7 @@ def attention(
     scale: Operand | None = None,
     enable_gqa: bool = False,
 ) -> Value:
-    """A query whose keys are all masked gives zeros, as in torch."""
+    """Return scaled dot-product attention. A query whose keys are all masked gives zeros."""
     if dropout_p:
         raise NotImplementedError("its dropout is on; pass dropout_p=0 when not training")
     rank = rank_of(key)
@@ -128,7 +131,10 @@ def cross(a: Value, b: Value, dim: int = -1) -> Value:
 
 
 def _cofactors_and_determinant(matrix: Value) -> tuple[Value, Value]:
-    """For matrices of up to 3 x 3, in doubles. The determinant keeps two axes of length 1."""
+    """Return both in doubles, for matrices of up to 3 x 3.
+
+    The determinant keeps two axes of length 1.
+    """
     size, x = shape_of(matrix)[-1], cast(matrix, DataType.DOUBLE)
     if size == 1:
         cofactors = op.Expand(constant(1, DataType.DOUBLE), op.Shape(x))
@@ -145,7 +151,7 @@ def _cofactors_and_determinant(matrix: Value) -> tuple[Value, Value]:
 
 @translates("_linalg_det")
 def determinant(matrix: Value) -> list[Value | None]:
-    """torch also returns an LU factorisation, which only its gradient needs."""
+    """Return the determinant, and `None` for the LU factors that only a gradient needs."""
     if shape_of(matrix)[-1] not in (1, 2, 3) and matrix.dtype == DataType.FLOAT:
         return [op.Det(matrix), None, None]
     return [op.Squeeze(_cofactors_and_determinant(matrix)[1], [-2, -1]), None, None]

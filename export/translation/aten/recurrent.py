@@ -53,13 +53,13 @@ def recurrent_layers(
             if not has_biases:
                 own += [op.Expand(promote(0), shape_of(own[0])[:1])] * 2
             starts = [cut(state, 0, number, number + 1) for state in states]
-            output, *ends = run(x, starts, own, direction == 1)
+            output, *final_states = run(x, starts, own, direction == 1)
             outputs.append(output)
-            last_states.append(ends)
+            last_states.append(final_states)
         x = op.Concat(*outputs, axis=2)
     x = cut(x, 1, 1)
-    ends = [cut(op.Concat(*each, axis=0), 1, 1) for each in zip(*last_states, strict=True)]
-    return [op.Transpose(x, perm=[1, 0, 2]) if batch_first else x, *ends]
+    stacked = [cut(op.Concat(*each, axis=0), 1, 1) for each in zip(*last_states, strict=True)]
+    return [op.Transpose(x, perm=[1, 0, 2]) if batch_first else x, *stacked]
 
 
 def _by_onnx_op(
@@ -72,13 +72,14 @@ def _by_onnx_op(
     if kind == "GRU":
         options["linear_before_reset"] = 1
     bias = op.Concat(*biases, axis=1)
-    output, *ends = getattr(op, kind)(x, on_input, on_state, bias, None, *states, **options)
-    return [op.Squeeze(output, [1]), *ends]
+    output, *final = getattr(op, kind)(x, on_input, on_state, bias, None, *states, **options)
+    return [op.Squeeze(output, [1]), *final]
 
 
 def _by_scan(
     x: Value, states: list[Value], parameters: list[Value], backwards: bool
 ) -> list[Value]:
+    """Run one layer in one direction as a Scan. Return its outputs and its last states."""
     on_input, on_state, input_bias, state_bias = parameters
     from_input = op.Add(op.MatMul(x, op.Transpose(on_input)), input_bias)
     on_state = op.Transpose(on_state)
@@ -102,8 +103,8 @@ def _by_scan(
         outputs=[Value(type=ir.TensorType(DataType.DOUBLE)) for _ in outputs],
     )
     onnxscript.evaluator.default().nodes.append(scan)  # pyright: ignore
-    *ends, output = scan.outputs
-    return [output, *(op.Unsqueeze(end, [0]) for end in ends)]
+    *final, output = scan.outputs
+    return [output, *(op.Unsqueeze(state, [0]) for state in final)]
 
 
 def _lstm_step(from_input: Value, from_state: Value, cell: Value) -> list[Value]:

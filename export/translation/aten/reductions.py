@@ -83,7 +83,7 @@ def _primitive_sum(x: Value, dims: Sequence[int], output_dtype: Any = None) -> V
 
 @translates("mean mean.dim")
 def mean(x: Value, dims: Dims = None, keepdim: bool = False) -> Value:
-    """The mean of nothing is NaN, as in torch. onnxruntime's ReduceMean gives 0."""
+    """Return the mean. That of no elements is NaN, as in torch, where onnxruntime gives 0."""
     axes = axes_of(x, dims)
     if _has_few_terms(x, axes):
         return _reduce("ReduceMean", promote(x), axes, keepdim)
@@ -159,7 +159,7 @@ _register_extreme("Min")
 
 @translates("max amax")
 def largest(x: Value, dims: Dims = None, keepdim: bool = False) -> Value:
-    """The largest of no indices is -1, so that `index.max() + 1` counts no segments."""
+    """Return the maximum. That of no indices is -1, so that `index.max() + 1` is 0 segments."""
     result = extreme("Max", x, axes_of(x, dims), keepdim)
     return op.Where(op.Equal(op.Size(x), 0), -1, result) if x.dtype == DataType.INT64 else result
 
@@ -183,7 +183,10 @@ def log_sum_exp(x: Value, dims: Dims, keepdim: bool = False) -> Value:
 def variance_and_mean(
     x: Value, dims: Dims = None, correction: Operand | None = None, keepdim: bool = False
 ) -> tuple[Value, Value]:
-    """Centred first, and in doubles as torch's is, so that equal values have a variance of 0."""
+    """Return the variance and the mean.
+
+    As in torch, the values are centred first and in doubles, so equal values have a variance of 0.
+    """
     axes = axes_of(x, dims)
     count, x = _term_count(x, axes), cast(x, DataType.DOUBLE)
     centre = op.Div(_reduce("ReduceSum", x, axes, True), count)

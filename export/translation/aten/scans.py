@@ -17,7 +17,7 @@ def doubling_steps(length: object) -> list[int]:
 def _earlier_positions(
     x: Value, axis: int, rank: int, length: object
 ) -> Iterator[tuple[Value, Value]]:
-    """For each doubling step, yield the positions that far back, and a mask of where they exist."""
+    """Yield, for each doubling step, the positions that far back and a mask of where they exist."""
     own = op.Range(0, size_of(x, axis), 1)
     along_axis = positions(x, axis, rank)
     for step in doubling_steps(length):
@@ -56,10 +56,14 @@ def log_cumulative_sum_exp(x: Value, dim: int) -> Value:
 
 @translates("prod prod.dim_int")
 def product(x: Value, dim: int | None = None, keepdim: bool = False) -> Value:
-    """onnxruntime's integer ReduceProd goes through doubles, so integers are scanned."""
+    """Return the product along an axis.
+
+    Integers are scanned, because onnxruntime's integer ReduceProd goes through doubles.
+    """
     sizes, x = shape_of(x), promote(x)
     if dim is None or not sizes:
-        x, sizes, dim, keepdim = op.Reshape(x, [-1]), [None], 0, False
+        x, sizes = op.Reshape(x, [-1]), [None]  # One axis, of a length that is not known.
+        dim, keepdim = 0, False
     axis = dim % len(sizes)
     if is_float(x):
         return op.ReduceProd(x, [axis], keepdims=int(keepdim))

@@ -147,7 +147,10 @@ def masked_scatter(base: Value, mask: Value, source: Value) -> Value:
 def index_put(
     base: Value, indices: Sequence[Value | None], values: Value, accumulate: bool = False
 ) -> Value:
-    """The indexed axes are moved to the front and merged, which makes this a scatter of rows."""
+    """Return `base` with `values` written at `indices`, or added there.
+
+    The indexed axes are moved to the front and merged, which makes this a scatter of rows.
+    """
     values = promote(values)
     rank, mask = rank_of(base), indices[0]
     if len(indices) == 1 and mask and mask.dtype == DataType.BOOL and not shape_of(values):

@@ -49,7 +49,7 @@ def bucketize(
 def is_in(
     values: Value, members: Value, assume_unique: bool = False, invert: bool = False
 ) -> Value:
-    """By sorting and bisection. torch's decomposition compares every pair."""
+    """Return which values are members, by sorting and bisection. torch's way compares all pairs."""
     values, flat = cast(values, common_dtype()), op.Reshape(cast(members, common_dtype()), [-1])
     flat.shape = members.shape if rank_of(members) == 1 else ir.Shape([None])
     ordered, _ = sort(flat)

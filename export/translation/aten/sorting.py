@@ -134,7 +134,10 @@ def unique(x: Value, *_: bool) -> tuple[Value, Value, Value]:
 
 @translates("unique_dim")
 def unique_slices(x: Value, dim: int, *_: bool) -> tuple[Value, Value, Value]:
-    """The slices are sorted by each of their elements in turn, from the last to the first."""
+    """Return the unique slices along `dim`, the inverse index, and the counts.
+
+    The slices are sorted by each of their elements in turn, from the last to the first.
+    """
     sizes, axis = shape_of(x), dim % rank_of(x)
     others = [other for other in range(len(sizes)) if other != axis]
     if not all(isinstance(sizes[other], int) for other in others):

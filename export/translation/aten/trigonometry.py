@@ -40,7 +40,7 @@ def tan(x: Value) -> Value:
 
 @_in_doubles("atan")
 def atan(x: Value) -> Value:
-    """The float32 angle, plus the small angle that remains, which equals its own tangent."""
+    """Return the float32 angle, plus the small remaining angle, which equals its own tangent."""
     x = op.Min(op.Max(x, -1e300), 1e300)
     rough = cast(op.Atan(cast(x, DataType.FLOAT)), DataType.DOUBLE)
     sine, cosine = op.Sin(rough), op.Cos(rough)
@@ -93,7 +93,10 @@ def atanh(x: Value) -> Value:
 
 @elementwise("atan2 prims:atan2")
 def atan2(y: Value, x: Value) -> Value:
-    """The sign of a zero chooses the side: atan2(0, -1) is pi, and atan2(-0.0, -1) is -pi."""
+    """Return the angle of the point (x, y).
+
+    The sign of a zero chooses the side: atan2(0, -1) is pi, and atan2(-0.0, -1) is -pi.
+    """
     height, width = op.Abs(y), op.Abs(x)
     # 0 / 0 and inf / inf would be NaN. Their slopes count as 0 and 1.
     slope = op.Where(op.Equal(height, width), op.Sign(height), op.Div(height, width))

@@ -36,16 +36,19 @@ def flatten(x: Value, start: int = 0, end: int = -1) -> Value:
 
 @translates("squeeze squeeze.dim squeeze.dims prims:squeeze")
 def squeeze(x: Value, dims: Sequence[int] | int | None = None) -> Value:
-    """Only axes with a fixed length of 1 go, as in the traced program."""
+    """Drop axes of length 1, but only those whose length is fixed, as the traced program does."""
     sizes = shape_of(x)
-    dims = range(len(sizes)) if dims is None else [dims] if isinstance(dims, int) else dims
+    if dims is None:
+        dims = range(len(sizes))
+    elif isinstance(dims, int):
+        dims = [dims]
     axes = [dim % len(sizes) for dim in dims if sizes and sizes[dim] == 1]
     return op.Squeeze(x, axes) if axes else x
 
 
 @translates("cat")
 def concatenate(parts: Sequence[Value], dim: int = 0) -> Value:
-    """torch lets an empty vector stand among tensors of any rank."""
+    """Join `parts` along `dim`. As in torch, an empty vector may stand among any tensors."""
     kept = [part for part in parts if shape_of(part) != [0]] or parts[:1]
     return op.Concat(*map(promote, kept), axis=dim)
 
@@ -106,7 +109,10 @@ def roll(x: Value, shifts: Sequence[Size], dims: Sequence[int] = ()) -> Value:
 
 @translates("diagonal diagonal_copy")
 def diagonal(x: Value, offset: int = 0, row_dim: int = 0, column_dim: int = 1) -> Value:
-    """A strided slice. torch's translation multiplies by a mask, which spreads NaN and infinity."""
+    """Return a diagonal as a strided slice.
+
+    torch's translation multiplies by a mask, which spreads NaN and infinity.
+    """
     rank = rank_of(x)
     axes = [row_dim % rank, column_dim % rank]
     x = op.Transpose(x, perm=[*(axis for axis in range(rank) if axis not in axes), *axes])
@@ -126,7 +132,7 @@ def repeat_each(x: Value, repeats: Size, dim: int | None = None, output_size: An
 
 @translates("constant_pad_nd")
 def pad(x: Value, amounts: Sequence[Size], value: Operand = 0) -> Value:
-    """torch lists the amounts from the last axis backwards. A negative amount cuts."""
+    """Pad with a constant. `amounts` go from the last axis backwards, and a negative one cuts."""
     rank = rank_of(x)
     for axis, before, after in zip(
         reversed(range(rank)), amounts[::2], amounts[1::2], strict=False
