@@ -17,7 +17,7 @@ Tensors = dict[str, Tensor]
 
 
 def make_batch(graphs: int, nodes: int, edges: int, width: int, seed: int = 0) -> Tensors:
-    """Graphs of `nodes` nodes and `edges` edges each, in random order."""
+    """Return a batch of graphs with `nodes` nodes and `edges` shuffled edges each."""
     generator = torch.Generator().manual_seed(seed)
     owner = torch.randperm(graphs * edges, generator=generator) % graphs
     return {
@@ -91,12 +91,12 @@ MODELS: dict[str, Callable[[int], Layer]] = {
 
 
 def _by_target(statistic: Callable[[Tensor, Tensor, Tensor], Any]) -> Layer:
-    """`statistic(rows [E, d], target [E], base [N, d])`."""
+    """Return a layer that calls `statistic(rows [E, d], target [E], base [N, d])`."""
     return Layer(lambda x, index, rows: statistic(rows, index[1], x), _ATTR)
 
 
 def _by_graph(statistic: Callable[[Tensor, Tensor], Any]) -> Layer:
-    """`statistic(rows [N, d], offsets [G + 1])`."""
+    """Return a layer that calls `statistic(rows [N, d], offsets [G + 1])`."""
     return Layer(statistic, "x ptr")
 
 

@@ -30,7 +30,7 @@ FAILS = "fails to run"
 
 
 def named(layer: Layer) -> nn.Module:
-    """The stock exporter needs `forward` to name its arguments."""
+    """Return the layer as a module whose `forward` names its arguments, for the stock exporter."""
     names = ", ".join(dict.fromkeys(layer.takes))
     forward = eval(f"lambda self, {names}: self.layer({', '.join(layer.takes)})")
     module = type("Named", (nn.Module,), {"forward": forward})()
@@ -39,6 +39,7 @@ def named(layer: Layer) -> nn.Module:
 
 
 def verdict(path: Path, feed: dict[str, np.ndarray], expected: list[np.ndarray]) -> str:
+    """Return whether the file is right, wrong or fails to run, over ten runs on two threads."""
     try:
         session = open_session(path, "cpu", 2)
         runs = [session.run(None, feed) for _ in range(10)]
@@ -49,7 +50,7 @@ def verdict(path: Path, feed: dict[str, np.ndarray], expected: list[np.ndarray])
 
 
 def export_both(layer: Layer, folder: Path) -> Callable[[], tuple[str, str, dict[str, float]]]:
-    """Returns the measurement, to be taken once all the exporting is over."""
+    """Export with both exporters, and return a function that checks and times the two files."""
     module, (small, large) = named(layer), ((3, 7, 20), (20, 100, 1000))
     example = layer.pick(make_batch(*small, WIDTH))
     folder.mkdir()

@@ -34,7 +34,7 @@ print(next(line.split()[1] for line in open("/proc/self/status") if "VmHWM" in l
 
 @cache
 def gemm_rate(threads: int) -> float:
-    """FLOPs a millisecond, of onnxruntime's product at a size that suits it."""
+    """Return the FLOPs a millisecond of onnxruntime's matrix product, at a size that suits it."""
     op, x = Builder(), ir.val("x", ir.DataType.FLOAT, [_ROWS, _SIDE])
     y = op.MatMul(x, np.random.default_rng(0).normal(size=(_SIDE, _SIDE)))
     y.dtype = ir.DataType.FLOAT
@@ -48,15 +48,16 @@ def gemm_rate(threads: int) -> float:
 
 @cache
 def bandwidth(threads: int) -> float:
-    """Bytes read and written a millisecond, by a copy that no cache can hold."""
+    """Return the bytes read and written a millisecond, by a copy that no cache can hold."""
     torch.set_num_threads(threads)
     source, target = torch.ones(2, 2**26)
     return 2 * source.nbytes / interleaved({"": lambda: torch.neg(source, out=target)}, 1)[""]
 
 
 def least_time(module: nn.Module, layers: int, tensors: dict[str, Tensor], threads: int) -> float:
-    """The model's matrix products at `gemm_rate`, or its bytes at `bandwidth` if that is longer.
+    """Return a lower bound on the model's time, in milliseconds.
 
+    It is the longer of two times: the matrix products at `gemm_rate`, and the bytes at `bandwidth`.
     The bytes are the inputs, and for each layer the edge list and one read and write of its states.
     """
     nodes, edges = len(tensors["x"]), tensors["edge_index"].shape[1]
@@ -69,7 +70,7 @@ def least_time(module: nn.Module, layers: int, tensors: dict[str, Tensor], threa
 
 
 def _flops(module: nn.Module, tensors: dict[str, Tensor], edges: int) -> float:
-    """For each node, with this many edges each."""
+    """Return the model's FLOPs for each node, where each has this many edges."""
     few = {
         name: tensor[: 8 * edges if name == "edge_attr" else 8] for name, tensor in tensors.items()
     }
@@ -80,7 +81,7 @@ def _flops(module: nn.Module, tensors: dict[str, Tensor], edges: int) -> float:
 
 
 def peak_megabytes(model: Path, graphs: list[Graph]) -> float:
-    """Of a fresh process that holds the graphs and predicts once, on Linux."""
+    """Return the peak memory of a fresh process that holds the graphs and predicts once."""
     with TemporaryDirectory() as folder:
         arrays = (array for g in graphs for array in (g.x, g.edge_index, g.edge_attr))
         np.savez(stored := Path(folder, "graphs.npz"), *arrays)

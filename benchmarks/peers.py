@@ -24,6 +24,7 @@ Run = Callable[[], np.ndarray]
 
 
 def taken_by(module: nn.Module, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Return those of `tensors` that the module's `forward` takes."""
     names = inspect.signature(module.forward).parameters
     return {name: tensor for name, tensor in tensors.items() if name in names}
 
@@ -31,7 +32,10 @@ def taken_by(module: nn.Module, tensors: dict[str, Tensor]) -> dict[str, Tensor]
 def peers(
     module: nn.Module, stock: Path, tensors: dict[str, Tensor], device: str, threads: int
 ) -> dict[str, Callable[[], Run]]:
-    """Each sets a peer up. They get their graphs already merged. "eager, CSR" counts as eager."""
+    """Return, by name, a function that sets each peer up and returns its run.
+
+    The peers get their graphs already merged. "eager, CSR" counts as eager.
+    """
     counted = {"num_graphs": int(tensors["batch"].max()) + 1}
     tensors, counted = taken_by(module, tensors), taken_by(module, counted)
     feed = {name: tensor.numpy() for name, tensor in tensors.items()}

@@ -32,7 +32,7 @@ _COMPARED = {"company": r"[^\W_]", "date": r"\d", "total": r"\d"}
 
 
 def in_words(example: Example, random: Random) -> Example:
-    """Each word in a box of its own and in any letter case, shuffled."""
+    """Return the example with each word in a box of its own, in any letter case, shuffled."""
     boxes = []
     for box in example.document.boxes:
         left, top, right, bottom = box.corners
@@ -47,7 +47,7 @@ def in_words(example: Example, random: Random) -> Example:
 
 
 def confident(examples: Sequence[Example], found: Sequence[Answers], threshold: float) -> str:
-    """The share of all fields that pass, and the share of those that are right."""
+    """Return the share of all fields that reach `threshold`, and the share of those right."""
     right = [
         normalised(kind, field.text) == normalised(kind, example.answers.get(name, ""))
         for example, answers in zip(examples, found, strict=True)
@@ -59,6 +59,7 @@ def confident(examples: Sequence[Example], found: Sequence[Answers], threshold: 
 
 
 def on_sroie(extractor: Extractor, root: Path) -> None:
+    """Print the tables of accuracy and of confidence, on SROIE's test receipts."""
     given, random = sroie.load_split(root, "test"), Random(0)
     shops = {example.shop for example in sroie.read_folder(root / "train")}
     inputs = {
@@ -90,7 +91,7 @@ def on_sroie(extractor: Extractor, root: Path) -> None:
 
 
 def on_wildreceipt(extractor: Extractor, path: Path) -> None:
-    """A field is right if it equals one box of its label, or all of them joined."""
+    """Print the accuracy. A field is right if it equals one box of its label, or all joined."""
     right = {name: [] for name in _COMPARED}
     for line in gzip.decompress(path.read_bytes()).splitlines():
         record = json.loads(line)
@@ -107,7 +108,7 @@ def on_wildreceipt(extractor: Extractor, path: Path) -> None:
 
 
 def where_time_goes(extractor: Extractor, root: Path) -> None:
-    """Medians over the first 20 test scans."""
+    """Print each stage's median time over the first 20 test scans."""
     stages: dict[str, list[float]] = {
         "OCR": [],
         "Layout and features": [],
@@ -116,7 +117,8 @@ def where_time_goes(extractor: Extractor, root: Path) -> None:
     }
 
     def timed(stage: str, work: Callable[..., Any], *arguments: Any) -> Any:
-        began, result = time.perf_counter(), work(*arguments)
+        began = time.perf_counter()
+        result = work(*arguments)
         stages[stage].append(1000 * (time.perf_counter() - began))
         return result
 

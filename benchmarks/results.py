@@ -34,7 +34,10 @@ class Experiment:
 
 
 def short(epochs: int, *more: str, batch_size: int = 32) -> list[str]:
-    """The papers train for hours on a GPU. A cosine schedule gets most of the way in minutes."""
+    """Return the overrides for a short run.
+
+    The papers train for hours on a GPU. A cosine schedule gets most of the way in minutes.
+    """
     settings = {"schedule": "cosine", "learning_rate": 3e-3, "clip": 2.0, "patience": 1000}
     settings |= {"epochs": epochs, "batch_size": batch_size}
     return [*(f"training.{key}={value}" for key, value in settings.items()), *more]
@@ -43,6 +46,7 @@ def short(epochs: int, *more: str, batch_size: int = 32) -> list[str]:
 def with_baseline(
     recipe: str, data: str | None, metric: str, overrides: list[str], paper: float | str
 ) -> list[Experiment]:
+    """Return an experiment, and the same one with a model that sees no edges."""
     blind = [*overrides, "model.layer=mlp"]
     return [
         Experiment(recipe, recipe, data, metric, overrides, paper),
@@ -136,7 +140,7 @@ GROUPS = {
 
 
 def measure(experiment: Experiment, seed: int, data: Path, runs: Path) -> dict[str, float]:
-    """The test metrics of one run, with its epochs and CPU time."""
+    """Return the test metrics of one run, with its epochs and CPU time. Train it if need be."""
     folder = runs / f"{experiment.name.replace(', ', '-').replace(' ', '-')}-{seed}"
     kept = folder / "test.json"
     if not kept.exists():

@@ -27,6 +27,7 @@ _NODES, _EDGES = 235_868, 2_358_104
 
 
 def star(leaves: int) -> list[Graph]:
+    """Return one graph: a hub with an edge to and from each leaf."""
     spokes = np.stack([np.arange(1, leaves + 1), np.zeros(leaves, np.int64)])
     return [
         workloads.random_graph(
@@ -36,7 +37,10 @@ def star(leaves: int) -> list[Graph]:
 
 
 def growth(name: str, model: Path, small: list[Graph], large: list[Graph]) -> None:
-    """Memory is counted from that of a process that predicts for one receipt."""
+    """Print how time and memory grow from `small` to `large`.
+
+    Memory is counted from that of a process that predicts for one receipt.
+    """
     predict = Predictor(model, "cpu", 1).predict
     ms = interleaved({"small": partial(predict, small), "large": partial(predict, large)}, 0, 2)
     del predict
@@ -55,6 +59,7 @@ def growth(name: str, model: Path, small: list[Graph], large: list[Graph]) -> No
 
 
 def second_thread(name: str, models: dict[int, Path], works: dict[str, list[Graph]]) -> None:
+    """Print the speed-up from a second thread, on each workload."""
     gains = []
     for graphs in works.values():
         runs = {
@@ -74,7 +79,8 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder that keeps the exported files")
     keep = parser.parse_args().keep
     with TemporaryDirectory() as scratch:
-        (folder := keep or Path(scratch)).mkdir(exist_ok=True)
+        folder = keep or Path(scratch)
+        folder.mkdir(exist_ok=True)
         files = {name: {n: exported(name, n, folder)[1] for n in (16, 500)} for name in MODELS}
         agn = workloads.seeded(lambda: Residual(workloads.FEATURES, "gcn", NORMS))
         example = taken_by(agn, workloads.merged(workloads.molecules(3)))

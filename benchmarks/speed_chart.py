@@ -15,7 +15,9 @@ _LOOKS = dict(zip(PEERS, _STYLES, strict=True))
 def draw_chart(
     cases: Mapping[tuple[str, str], Mapping[str, float]], threads: int, path: Path
 ) -> None:
-    models, works = ([*dict.fromkeys(names)] for names in zip(*cases, strict=True))
+    """Save a panel for each model, with each peer's time as a multiple of ours."""
+    models = list(dict.fromkeys(model for model, _ in cases))
+    works = list(dict.fromkeys(work for _, work in cases))
     figure = Figure((3 + 1.15 * len(models), 3.1), layout="constrained")
     panels = figure.subplots(1, len(models), sharex=True, sharey=True, squeeze=False)[0]
     for panel, model in zip(panels, models, strict=True):

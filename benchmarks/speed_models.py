@@ -14,6 +14,8 @@ HEADLINE = "GatedGCN + AGN"
 
 
 class Residual(nn.Module):
+    """The zoo's residual backbone, with four layers of one kind."""
+
     def __init__(self, features: int, layer: str, norms: tuple[str, ...] = ("graph",)) -> None:
         super().__init__()
         self.body = ResidualBackbone(Architecture(layer, 4, WIDTH, norms), features, 0)
@@ -25,6 +27,8 @@ class Residual(nn.Module):
 
 
 class Diagonal(nn.Module):
+    """The zoo's DiagGCN backbone, with three layers."""
+
     def __init__(self, features: int) -> None:
         super().__init__()
         self.body = DiagBackbone(Architecture("diag_gcn", 3, WIDTH, ()), features, 8)
@@ -34,7 +38,7 @@ class Diagonal(nn.Module):
 
 
 class Foreign(nn.Module):
-    """`takes_csr` says whether PyG has a sparse product for it."""
+    """One of PyG's own models. `takes_csr` says whether PyG has a sparse product for it."""
 
     def __init__(self, model: nn.Module, takes_csr: bool) -> None:
         super().__init__()

@@ -40,6 +40,7 @@ class FromPyG(nn.Module):
 
 
 def seconds(model: nn.Module, batches: object, loss: object) -> float:
+    """Return the time that it takes to train on `batches` once."""
     optimizer, began = torch.optim.Adam(model.parameters()), time.perf_counter()
     for batch in batches:
         optimizer.zero_grad()
@@ -49,6 +50,7 @@ def seconds(model: nn.Module, batches: object, loss: object) -> float:
 
 
 def large_step() -> None:
+    """Print the time and the memory of one training step on a very large graph."""
     inputs = workloads.merged(workloads.power_law(235_868, 2_358_104))
     problem = Problem("nodes", "class", 2, Columns(workloads.FEATURES))
     model = GraphModel(problem, Architecture("gcn", layers=3, width=74))
@@ -58,6 +60,7 @@ def large_step() -> None:
 
 
 def cluster_epoch() -> None:
+    """Print our time and PyG's for the same batches of CLUSTER."""
     recipe = load_recipe("cluster", ["model.layer=gcn", "model.norm=graph", f"data.share={SHARE}"])
     data = GraphTrainingData(recipe, None)
     model = build_model(recipe, data.spec)

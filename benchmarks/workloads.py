@@ -19,14 +19,14 @@ FEATURES, EDGE_FEATURES, WIDTH = 16, 4, 64
 
 
 def random_graph(random: np.random.Generator, nodes: int, edge_index: np.ndarray) -> Graph:
-    """Random features, and the edges in no order."""
+    """Return a graph with these edges in random order, and with random features."""
     x = random.standard_normal((nodes, FEATURES), np.float32)
     edge_attr = random.standard_normal((edge_index.shape[1], EDGE_FEATURES), np.float32)
     return Graph(x, np.ascontiguousarray(random.permutation(edge_index, axis=1)), edge_attr)
 
 
 def receipts(count: int) -> list[Graph]:
-    """SROIE's mean size: 54 nodes, each with 8 edges in."""
+    """Return graphs of SROIE's mean size: 54 nodes, each with 8 incoming edges."""
     random, target = np.random.default_rng(0), np.arange(54).repeat(8)
     return [
         random_graph(random, 54, np.stack([random.integers(54, size=432), target]))
@@ -35,7 +35,7 @@ def receipts(count: int) -> list[Graph]:
 
 
 def molecules(count: int) -> list[Graph]:
-    """ZINC's sizes: trees of 9 to 37 nodes with three more bonds, each bond both ways."""
+    """Return graphs of ZINC's sizes: trees of 9 to 37 nodes with three more bonds, both ways."""
     random, graphs = np.random.default_rng(0), []
     for nodes in random.integers(9, 38, count):
         child = np.arange(1, nodes)
@@ -45,6 +45,7 @@ def molecules(count: int) -> list[Graph]:
 
 
 def clusters(count: int) -> list[Graph]:
+    """Return graphs of the CLUSTER benchmark, with random features."""
     random = np.random.default_rng(0)
     return [
         random_graph(random, len(g.x), g.edge_index)
@@ -53,14 +54,15 @@ def clusters(count: int) -> list[Graph]:
 
 
 def power_law(nodes: int, edges: int) -> list[Graph]:
-    """Degrees fall off with exponent 3, as in a citation or co-author network."""
+    """Return one graph whose degrees fall off with exponent 3, as in a citation network."""
     random = np.random.default_rng(0)
-    ends = random.permutation(nodes)[(nodes * random.random((2, edges)) ** 2).astype(np.int64)]
-    return [random_graph(random, nodes, ends)]
+    node_of_rank = random.permutation(nodes)
+    ranks = (nodes * random.random((2, edges)) ** 2).astype(np.int64)
+    return [random_graph(random, nodes, node_of_rank[ranks])]
 
 
 def pubmed(planetoid: Path | None) -> list[Graph]:
-    """The real graph if its folder is given, and else a random one of the same sizes."""
+    """Return the real Pubmed if its folder is given, and else a random graph of its sizes."""
     random = np.random.default_rng(0)
     if planetoid is None:
         (graph,) = power_law(19_717, 88_648)
@@ -72,13 +74,17 @@ def pubmed(planetoid: Path | None) -> list[Graph]:
 
 
 def without_loops(graph: Graph) -> Graph:
-    """Each self-loop goes to the next node. PyG treats loops one way in CSR and another without."""
+    """Return the graph with each self-loop sent to the next node.
+
+    PyG treats self-loops one way with a CSR matrix and another way without.
+    """
     source, target = graph.edge_index
     target = np.where(source == target, (target + 1) % len(graph.x), target)
     return replace(graph, edge_index=np.stack([source, target]))
 
 
 def merged(graphs: list[Graph]) -> dict[str, Tensor]:
+    """Return the graphs as one batch of tensors, under PyG's names."""
     sizes = [len(graph.x) for graph in graphs]
     starts = np.cumsum([0, *sizes[:-1]])
     arrays = {
@@ -91,17 +97,18 @@ def merged(graphs: list[Graph]) -> dict[str, Tensor]:
 
 
 def seeded(build: Callable[[], nn.Module]) -> nn.Module:
+    """Build a module with fixed random weights, ready for inference."""
     torch.manual_seed(0)
     return build().eval().requires_grad_(False)
 
 
 def headline_model() -> nn.Module:
-    """GatedGCN + AGN, 8 layers, width 64."""
+    """Return GatedGCN + AGN with 8 layers of width 64."""
     return seeded(lambda: GatedGCNStack(FEATURES, EDGE_FEATURES, WIDTH, 8))
 
 
 def stock_export(module: nn.Module, example: dict[str, Tensor], path: Path) -> Path:
-    """`torch.onnx.export` as it comes, with free sizes."""
+    """Write the module with plain `torch.onnx.export` and free sizes, and return the path."""
     free = {name: {int(name == "edge_index"): torch.export.Dim.DYNAMIC} for name in example}
     logging.disable(logging.CRITICAL)
     try:
