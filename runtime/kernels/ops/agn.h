@@ -90,8 +90,8 @@ class Agn {
   }
 
  private:
-  // The rows of `moments_`. A scale holds a variance until `apply` turns it into 1 / √(variance +
-  // ε).
+  // The rows of `moments_`. A scale holds a variance at first.
+  // `apply` turns it into 1 / √(variance + ε).
   enum { kMean, kScale, kNeighbourMean, kNeighbourScale };
 
   Matrix<const float> weights_;

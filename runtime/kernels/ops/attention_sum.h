@@ -38,8 +38,8 @@ struct GivenLogits {
   }
 };
 
-// SourceAttentionSum (DiagGCN): source_logits [N, heads], offset [E, 1] give source_logits[u] +
-// offset[e].
+// SourceAttentionSum (DiagGCN): source_logits [N, heads], offset [E, 1]
+// give source_logits[u] + offset[e].
 struct SourceLogits {
   Matrix<const float> source_logits, offset;
   SourceLogits(const Call& call, const Neighbours& graph)

@@ -29,6 +29,7 @@
 
 GNNSERVE_BEGIN_TARGET
 
+// The inputs of a layer, and the work on one tile that GatedNodes and GatedLayer share.
 class GatedTiles {
  public:
   explicit GatedTiles(const Call& call)

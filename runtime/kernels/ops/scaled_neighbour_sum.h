@@ -1,9 +1,9 @@
-// ScaledNeighbourSum: x [N, d], source [E], target [E], count, source_scale [N, 1], target_scale
-// [count, 1],
-//   epilogue [2, d] -> [count, d]. This is GCN's D^-½ A D^-½ x, with no weight stored for an edge:
+// ScaledNeighbourSum: x [N, d], source [E], target [E], count, source_scale [N, 1],
+//   target_scale [count, 1], epilogue [2, d] -> [count, d].
 //
-//   out[v] = epilogue(target_scale[v] · Σ source_scale[u] · x[u]), where the sum over no edges is
-//   0.
+// This is GCN's D^-½ A D^-½ x, with no weight stored for an edge. A sum over no edges is 0.
+//
+//   out[v] = epilogue(target_scale[v] · Σ source_scale[u] · x[u])
 #pragma once
 
 #include <cstdint>

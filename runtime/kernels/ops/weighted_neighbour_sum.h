@@ -1,7 +1,8 @@
 // WeightedNeighbourSum: x [N, d], source [E], target [E], count, weight [E, heads] -> [count, d].
 //
-//   out[v] = Σ weight[e] · x[u] over the edges e = u -> v, where each head scales d / heads
-//   columns.
+//   out[v] = Σ weight[e] · x[u] over the edges e = u -> v
+//
+// Each head scales d / heads columns.
 #pragma once
 
 #include <cstdint>

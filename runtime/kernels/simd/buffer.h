@@ -10,8 +10,8 @@
 
 GNNSERVE_BEGIN_TARGET
 
-// Uninitialised floats that start on a cache line. A FullVector may read or write just past their
-// end.
+// Uninitialised floats that start on a cache line.
+// A FullVector may read or write just past their end.
 class FloatBuffer {
  public:
   // Returns room for `size` floats. What the buffer held before may be lost.
