@@ -20,8 +20,11 @@ from gnnserve.train.recipe import load_recipe
 from gnnserve.train.run_folder import Run
 from gnnserve.train.training import train
 
+STORED = Path(__file__).with_name("stored")
+
+# Each numbered folder holds a run, its recipe, its data and the models that one release exported.
 versions = pytest.mark.parametrize(
-    "folder", sorted(Path(__file__).with_name("stored").iterdir()), ids=lambda path: path.name
+    "folder", sorted(STORED.glob("[0-9]*")), ids=lambda path: path.name
 )
 
 
@@ -44,6 +47,18 @@ def test_models(folder, kernels, monkeypatch):
     scores = extractor.model.run(encode(layout_for(document, version), version))["output"]
     assert extractor.extract(document).fields.keys() == {"company", "date", "address", "total"}
     dense.assert_close(scores, json.loads((folder / "receipt_scores.json").read_text()))
+
+
+@pytest.mark.parametrize("kernels", ["", native.OFF])
+def test_a_model_of_format_2_gives_the_answers_that_torch_gave(kernels, monkeypatch):
+    """Its graphs have two types of node, an index into edges, and a value for each graph."""
+    monkeypatch.setenv(native.SWITCH, kernels)
+    folder = STORED / "model_format_2"
+    lines = toys.read_lines((folder / "answers.jsonl").read_text())
+    results = Predictor(folder / "model.onnx", "cpu").predict([line["graph"] for line in lines])
+    for result, line in zip(results, lines, strict=True):
+        for actual, expected in zip(result.outputs.values(), line["torch"], strict=True):
+            dense.assert_close(actual, expected)
 
 
 @versions
