@@ -1,6 +1,6 @@
 """Exports and serves each model of the gallery, and prints the table in docs/gallery.md.
 
-    python benchmarks/gallery_table.py [MODEL ...] [--small] [--no-stock]
+    python benchmarks/gallery_table.py [MODEL ...] [--small] [--no-stock] [--exports FOLDER]
 
 A model is served rightly if `Predictor` gives torch's answer for each of 6 fresh graphs, to 1e-4
 of the output's scale. The graphs go in one call, so they are merged where the file allows it.
@@ -20,7 +20,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from gallery import MODELS, answer, stock
+from gallery import MODELS, answer, file_name, stock
 from gnnserve.export import export_model
 from gnnserve.runtime import Predictor
 from timing import header, row
@@ -65,7 +65,8 @@ def stock_verdict(name: str, small: bool, graphs: list[Any], path: Path, dynamo:
 
 def measure(name: str, small: bool, with_stock: bool, folder: Path) -> tuple[list[Any], str]:
     """Return the model's cells of the table, and the message of its refusal if there was one."""
-    entry, path = MODELS[name], folder / "ours.onnx"
+    entry = MODELS[name]
+    path = folder / file_name(name, small)
     module = entry.build(small)
     graphs = [entry.graph(seed, small) for seed in range(GRAPHS)]
     cells, message = ["refused", "", "", ""], ""
@@ -87,6 +88,7 @@ def main() -> None:
     parser.add_argument("models", nargs="*", metavar="MODEL", help=", ".join(MODELS))
     parser.add_argument("--small", action="store_true", help="use the tests' small versions")
     parser.add_argument("--no-stock", action="store_true", help="leave out torch's own exporters")
+    parser.add_argument("--exports", type=Path, help="a folder to keep the exported files in")
     arguments = parser.parse_args()
     if unknown := set(arguments.models) - MODELS.keys():
         parser.error(f"no such model: {', '.join(sorted(unknown))}")
@@ -101,8 +103,10 @@ def main() -> None:
         if missing := MODELS[name].missing_packages():
             notes.append(f"- {name} was left out, as it needs {', '.join(missing)}.")
             continue
-        with TemporaryDirectory() as folder:
-            cells, message = measure(name, arguments.small, bool(stock_titles), Path(folder))
+        with TemporaryDirectory() as scratch:
+            folder = arguments.exports or Path(scratch)
+            folder.mkdir(parents=True, exist_ok=True)
+            cells, message = measure(name, arguments.small, bool(stock_titles), folder)
         row(name, *cells)
         verdicts.append(cells[1])
         if message:

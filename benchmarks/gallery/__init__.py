@@ -14,9 +14,9 @@ from . import (
     simulation,
     temporal,
 )
-from .entry import Entry, answer
+from .entry import Entry, answer, file_name
 
-__all__ = ["MODELS", "Entry", "answer"]
+__all__ = ["MODELS", "Entry", "answer", "file_name"]
 
 MODELS: dict[str, Entry] = {
     **molecules.MODELS,

@@ -65,6 +65,11 @@ class Entry:
             return self.draw(_size(small), graphs)
 
 
+def file_name(model: str, small: bool) -> str:
+    """Return the name under which the benchmarks keep a model's exported file."""
+    return f"{model}-small.onnx" if small else f"{model}.onnx"
+
+
 def _size(small: bool) -> Size:
     return lambda usual, reduced: reduced if small else usual
 
