@@ -68,7 +68,8 @@ class Guards:
             return self._plain_number(symbolic, ask_torch)
         condition = expression.xreplace(self._names)
         asker, is_required = _who_asks()
-        if frames.package_of(asker) == "torch" or frames.is_ours(asker) or is_required:
+        is_library = frames.package_of(asker) == "torch" or frames.is_ours(asker)
+        if is_library or is_required or not self._is_tracing:
             return self._answer_torch(symbolic, condition, is_required, ask_torch)
         return self._path.branch_on_count(symbolic, condition, asker)
 

@@ -33,7 +33,7 @@ from torch.onnx._internal.exporter._core import TorchTensor, torch_dtype_to_onnx
 from torch.onnx._internal.exporter._registration import ONNXRegistry
 from torch.onnx._internal.exporter._tensors import SymbolicTensor
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import key_get, tree_leaves, tree_map
 from torch.utils._sympy.functions import Max, Min
 from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
@@ -146,6 +146,32 @@ def sizes_may_be_0_or_1() -> Iterator[None]:
         patch.object(symbolic_shapes, "make_symbol", make_nonnegative_symbol),
     ):
         yield
+
+
+@contextmanager
+def unknown_sizes_may_become_known() -> Iterator[None]:
+    """Let a second trace of a program work out a size that the first could only give a name.
+
+    That happens to the length of `x[:n]` when a later op shows that n is not negative.
+    """
+    rebind = symbolic_shapes.rebind_unbacked
+
+    def rebind_those_still_unknown(shape_env: Any, node: torch.fx.Node, result: Any) -> None:
+        node.meta["unbacked_bindings"] = {
+            symbol: path
+            for symbol, path in (node.meta.get("unbacked_bindings") or {}).items()
+            if _is_still_unknown(key_get(result, path))
+        }
+        rebind(shape_env, node, result)
+
+    with patch.object(symbolic_shapes, "rebind_unbacked", rebind_those_still_unknown):
+        yield
+
+
+def _is_still_unknown(size: Any) -> bool:
+    if not isinstance(size, torch.SymInt):
+        return True
+    return isinstance(size.node._expr, sympy.Symbol | sympy.Piecewise)
 
 
 @contextmanager

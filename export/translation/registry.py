@@ -10,7 +10,12 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
-from ..tracing.torch_private import ONNXRegistry, decomposition_table, sizes_may_be_0_or_1
+from ..tracing.torch_private import (
+    ONNXRegistry,
+    decomposition_table,
+    sizes_may_be_0_or_1,
+    unknown_sizes_may_become_known,
+)
 from . import zoo_ops
 from .aten import (  # noqa: F401  # Importing a module registers its translations.
     activations,
@@ -76,5 +81,5 @@ def _decompositions() -> dict[Any, Callable[..., Any]]:
 
 def decompose(program: ExportedProgram) -> ExportedProgram:
     """Return `program` without in-place ops, and with only ops that can be translated."""
-    with sizes_may_be_0_or_1():
+    with sizes_may_be_0_or_1(), unknown_sizes_may_become_known():
         return program.run_decompositions(dict(_decompositions()))
