@@ -56,7 +56,10 @@ def chosen_kernels(wanted: str | None = None) -> str:
 
 @contextmanager
 def forcing_kernels(choice: str) -> Iterator[None]:
-    """Set the switch for the sessions that are opened inside. The library reads it too."""
+    """Set GNNSERVE_KERNELS for the sessions that are opened inside.
+
+    It holds for every thread. `open_session`'s `kernels` argument chooses for one session alone.
+    """
     before = os.environ.get(SWITCH, "")
     os.environ[SWITCH] = choice
     try:
