@@ -19,6 +19,7 @@ _ALWAYS_RIGHT = [
     ("coalesce", "mask.all()", False),  # It drops repeated edges, whether or not there are any.
     ("to_dense_adj", ">= max_num_nodes", True),  # It drops edges that are out of range, likewise.
     ("NeighborEmbedding.forward", "mask.all()", False),  # It drops self-loops, likewise.
+    ("map_index", "<= THRESHOLD", True),  # It uses a table. The other side only saves memory.
 ]
 
 
@@ -78,11 +79,10 @@ def _sort_aggregation(
     max_num_elements: int | None = None,
 ) -> Tensor:
     """Stand in for `SortAggregation.forward`, which branches on whether any graph has k nodes."""
-    padding = x.min() - 1
     dense, is_node = self.to_dense_batch(x, index, ptr, dim_size, dim, 0.0, max_num_elements)
     graphs, _, width = dense.shape
-    keys = torch.where(is_node, dense[:, :, -1], padding)
-    keys = torch.cat([keys, padding.expand(graphs, self.k)], dim=1)
+    keys = dense[:, :, -1].masked_fill(~is_node, -torch.inf)
+    keys = torch.cat([keys, keys.new_full((graphs, self.k), -torch.inf)], dim=1)
     dense = torch.cat([dense, dense.new_zeros(graphs, self.k, width)], dim=1)
     highest = keys.topk(self.k, dim=1).indices
     return dense.gather(1, highest.unsqueeze(2).expand(-1, -1, width)).flatten(1)

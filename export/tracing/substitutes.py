@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import recurrent, segment_ops
+from . import recurrent, segment_ops, sized_functions
 from .segment_ops import TORCH_SCATTER
 from .torch_private import operator_name
 
@@ -43,24 +43,12 @@ def _is_scalar(index: Any) -> bool:
     return index is None or index is Ellipsis or isinstance(index, int | torch.SymInt)
 
 
-def _take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Tensor:
-    """`torch.take_along_dim`, which is a `gather` that broadcasts the other axes."""
-    if dim is None:
-        return input.flatten().gather(0, indices.flatten())
-    axis = dim % input.dim()
-    others = [[*tensor.shape[:axis], 1, *tensor.shape[axis + 1 :]] for tensor in (input, indices)]
-    shape = list(torch.broadcast_shapes(*others))
-    shape[axis] = -1
-    indices = torch.where(indices < 0, indices + input.size(axis), indices)
-    return input.expand(shape).gather(axis, indices.expand(shape))
-
-
 _TORCH: dict[str, Callable[..., Any]] = {
     "segment_reduce": segment_ops.segment_reduce,
     "bincount": segment_ops.bincount,
     "repeat_interleave": segment_ops.repeat_interleave,
     "lstm": recurrent.lstm,
     "gru": recurrent.gru,
-    "take_along_dim": _take_along_dim,
     "__setitem__": _set_item,
+    **sized_functions.BY_TORCH_NAME,
 }
