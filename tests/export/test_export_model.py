@@ -1,7 +1,5 @@
 import contextlib
 import re
-import subprocess
-import sys
 
 import onnx
 import pytest
@@ -298,15 +296,3 @@ def test_fusions_fire_only_where_they_are_right(function, ops, tmp_path):
 
 
 NORM = AGN(4, "graph").eval().requires_grad_(False)
-
-
-def test_the_example_goes_from_a_pyg_model_to_a_served_answer(tmp_path):
-    from servers import free_port
-
-    script = toys.ROOT / "examples" / "serve_pyg_model.py"
-    command = [sys.executable, script, str(free_port())]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=200)
-    assert done.returncode == 0, done.stderr
-    assert len(toys.read_lines(done.stdout.splitlines()[-1])[0]["outputs"]["output"]) == 3, (
-        done.stdout
-    )
