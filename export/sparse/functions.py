@@ -97,6 +97,16 @@ def _matmul(left: Tensor, right: Tensor, reduce: str = "sum") -> Tensor:
     return (left.entries if reduce == "sum" else left.stored()).times_dense(right, reduce)
 
 
+def _index_select(matrix: StandIn, dim: int, index: Tensor) -> StandIn:
+    """Pick rows or columns, by multiplying with a matrix that has a 1 for each pick."""
+    is_rows = dim % 2 == 0
+    entries = matrix.entries.transposed() if is_rows else matrix.entries
+    count = index.size(0)
+    ones = entries.values.new_ones(count)
+    picked = entries.times_sparse(Entries(index, torch.arange(count), ones, entries.width, count))
+    return StandIn.of(picked.transposed() if is_rows else picked, torch.sparse_coo, False)
+
+
 def _addmm(bias: Tensor, left: Tensor, right: Tensor, beta: float = 1, alpha: float = 1) -> Tensor:
     product = _matmul(left, right)
     if isinstance(bias, StandIn) or isinstance(product, StandIn):
@@ -235,6 +245,7 @@ METHODS: dict[str, Callable[..., Any]] = {
     **_all("add __add__ __radd__", _add),
     **_all("sub __sub__", lambda left, right, alpha=1: _add(left, right, -alpha)),
     **_all("sum _sparse_sum", _sum),
+    "index_select": _index_select,
     "_sparse_softmax": _softmax,
     **_each("to type type_as float double cpu detach clone", partial(_on_values, is_linear=True)),
     **_each("neg __neg__ div __truediv__", partial(_on_values, is_linear=True)),

@@ -59,6 +59,11 @@ def combinations(input: Tensor, r: int = 2, with_replacement: bool = False) -> T
     return input[triu_indices(count, count, 0 if with_replacement else 1).t()]
 
 
+def cdist(x1: Tensor, x2: Tensor, p: float = 2.0, compute_mode: str = "") -> Tensor:
+    """Return all distances. torch would choose between two formulas by the number of rows."""
+    return torch.cdist(x1, x2, p, "donot_use_mm_for_euclid_dist")
+
+
 def pdist(input: Tensor, p: float = 2) -> Tensor:
     first, second = triu_indices(input.size(0), input.size(0), 1)
     return torch.linalg.vector_norm(input[first] - input[second], p, dim=1)
@@ -158,6 +163,7 @@ def rrelu(
 
 
 BY_TORCH_NAME: dict[str, Callable[..., Any]] = {
+    "cdist": cdist,
     "chunk": chunk,
     "combinations": combinations,
     "diff": diff,

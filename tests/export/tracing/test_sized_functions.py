@@ -14,6 +14,7 @@ CASES = {
     "fill_diagonal_": lambda x: (x @ x.t()).fill_diagonal_(7),
     "combinations": lambda x: torch.combinations(x[:, 0]),
     "combinations with replacement": lambda x: torch.combinations(x[:, 0], with_replacement=True),
+    "cdist": lambda x: torch.cdist(x[x[:, 0] > 0], x + 1),
     "pdist": lambda x: F.pdist(x, p=1),
     "kron": lambda x: torch.kron(x, torch.arange(3.0)),
     "multi_dot": lambda x: torch.linalg.multi_dot([x, x.t(), x]),
@@ -25,6 +26,8 @@ CASES = {
     "split": lambda x: torch.cat([x, -x, 2 * x]).split(len(x))[1],
     "max_pool1d": lambda x: F.max_pool1d(x.t(), len(x)),
     "rrelu": lambda x: F.rrelu(x),
+    "sparse rows": lambda x, batch: x.relu().to_sparse().index_select(0, batch).to_dense(),
+    "sparse columns": lambda x, batch: x.t().to_sparse().index_select(1, batch).to_dense(),
     "subgraph": lambda x, edge_index: subgraph(x[:, 0] > 0, edge_index, relabel_nodes=True)[0],
 }
 
