@@ -144,7 +144,9 @@ def measure(experiment: Experiment, seed: int, data: Path, runs: Path) -> dict[s
     folder = runs / f"{experiment.name.replace(', ', '-').replace(' ', '-')}-{seed}"
     kept = folder / "test.json"
     if not kept.exists():
-        recipe = load_recipe(experiment.recipe, [*experiment.overrides, f"training.seed={seed}"])
+        # The papers' models have no slot for unknown categories.
+        overrides = ["data.unknown_share=0", *experiment.overrides, f"training.seed={seed}"]
+        recipe = load_recipe(experiment.recipe, overrides)
         root = data / experiment.data if experiment.data else None
         train(recipe, root, folder, resume=True, threads=1)
         history = [json.loads(row) for row in (folder / "metrics.jsonl").read_text().splitlines()]

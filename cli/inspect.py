@@ -61,6 +61,8 @@ def _describe_tensor(spec: Any) -> str:
         parts.append(phrase.format(" and ".join(dict.fromkeys(axes))))
     for column, values in spec.categories.items():
         parts.append(f"column {column} has {len(values)} categories")
+    if spec.allow_unknown:
+        parts.append("unknown categories are taken")
     for column, size in spec.limits.items():
         parts.append(f"column {column} is from 0 to {size - 1}")
     if spec.allow_nan:

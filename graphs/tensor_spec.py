@@ -52,6 +52,8 @@ class TensorSpec:
             does, that size. Columns lie along the last axis, and a vector is one column.
         allow_nan: Whether the model takes NaN for a missing value.
         path: The keys that lead to a nested input, if its name split at the dots is not them.
+        allow_unknown: Whether a categorical column may also hold any other integer, for which the
+            model has a slot of its own.
         counted_axes: The axis that each dimension of no fixed size counts. It follows from `shape`.
     """
 
@@ -64,6 +66,7 @@ class TensorSpec:
     limits: dict[int, int] = field(default_factory=dict)
     allow_nan: bool = False
     path: tuple[str, ...] | None = None
+    allow_unknown: bool = False
     counted_axes: dict[int, str] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -114,6 +117,7 @@ class TensorSpec:
             "limits": self.limits,
             "allow_nan": self.allow_nan,
             "path": self.path,
+            "allow_unknown": self.allow_unknown,
         }
         in_use = {key: value for key, value in extras.items() if value}
         return {"dtype": self.dtype, "shape": self.shape} | in_use
@@ -130,18 +134,21 @@ class TensorSpec:
             limits={int(column): size for column, size in record.get("limits", {}).items()},
             allow_nan=record.get("allow_nan", False),
             path=tuple(record["path"]) if "path" in record else None,
+            allow_unknown=record.get("allow_unknown", False),
         )
 
     def check_categories(self, name: str, array: NDArray) -> None:
         """Raise an `InputError` if a categorical column holds a value that is not a category."""
         for column, allowed in self._sorted_categories.items():
             values = self._column(array, column)
-            unknown = allowed.take(allowed.searchsorted(values), mode="clip") != values
-            if unknown.any():
-                raise InputError(
-                    f"{self._describe_first(name, array, column, unknown)}, not one "
-                    f"of the {len(allowed):,} categories that the model was trained on"
-                )
+            if self.allow_unknown:
+                is_bad = values % 1 != 0
+                rule = "but a category is a whole number"
+            else:
+                is_bad = allowed.take(allowed.searchsorted(values), mode="clip") != values
+                rule = f"not one of the {len(allowed):,} categories that the model was trained on"
+            if is_bad.any():
+                raise InputError(f"{self._describe_first(name, array, column, is_bad)}, {rule}")
 
     def check_limits(self, name: str, array: NDArray) -> None:
         """Raise an `InputError` if a column selects a row that its table does not have."""

@@ -15,10 +15,57 @@ Scaling = Literal["standard", "row", "none"]
 
 @dataclass(frozen=True)
 class Columns:
-    """The width of a feature matrix, and the values that each categorical column may hold."""
+    """The width of a feature matrix, and the values that each categorical column may hold.
+
+    With `allow_unknown`, such a column may also hold any other integer.
+    """
 
     width: int
     categories: Mapping[int, Sequence[int]] = field(default_factory=dict)
+    allow_unknown: bool = False
+
+
+class OpenEmbedding(nn.Module):
+    """Sums the embeddings of the categorical columns. Each column has one for unknown values.
+
+    Row c of `weight` is the unknown slot of the c-th categorical column, and the known categories
+    follow. `row_of` holds a stretch for each column, from one below its lowest category to one
+    above its highest, so that a clamp and one lookup find the row of any integer.
+    """
+
+    columns: Tensor
+    low: Tensor
+    high: Tensor
+    offsets: Tensor
+    row_of: Tensor
+
+    def __init__(self, categories: Mapping[int, Sequence[int]], width: int) -> None:
+        super().__init__()
+        low = torch.tensor([min(known) - 1 for known in categories.values()])
+        high = torch.tensor([max(known) + 1 for known in categories.values()])
+        lengths = high - low + 1
+        offsets = lengths.cumsum(0) - lengths - low
+        row_of = torch.arange(len(categories)).repeat_interleave(lengths)
+        rows = len(categories)
+        for offset, known in zip(offsets, categories.values(), strict=True):
+            row_of[offset + torch.tensor(known)] = torch.arange(rows, rows + len(known))
+            rows += len(known)
+
+        # The sum starts with a variance of 1, and an unknown value starts by adding nothing.
+        weight = torch.randn(rows, width) / len(categories) ** 0.5
+        weight[: len(categories)] = 0
+        self.weight = nn.Parameter(weight)
+        self.register_buffer("columns", torch.tensor(list(categories)), persistent=False)
+        self.register_buffer("low", low.float(), persistent=False)
+        self.register_buffer("high", high.float(), persistent=False)
+        self.register_buffer("offsets", offsets, persistent=False)
+        self.register_buffer("row_of", row_of, persistent=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        """Map `[rows, all columns]` to `[rows, width]`."""
+        values = x.index_select(1, self.columns).maximum(self.low).minimum(self.high)
+        rows = self.row_of[values.long() + self.offsets]
+        return nn.functional.embedding(rows, self.weight).sum(1)
 
 
 class FeatureEncoder(nn.Module):
@@ -35,10 +82,13 @@ class FeatureEncoder(nn.Module):
         super().__init__()
         self.scaling = scaling
         self.min_category = {column: min(values) for column, values in columns.categories.items()}
-        self.embeddings = nn.ModuleList(
-            nn.Embedding(max(values) - min(values) + 1, embedding_width)
-            for values in columns.categories.values()
-        )
+        self.open_embedding = None
+        self.embeddings = nn.ModuleList()
+        if columns.categories and columns.allow_unknown:
+            self.open_embedding = OpenEmbedding(columns.categories, embedding_width)
+        else:
+            for values in columns.categories.values():
+                self.embeddings.append(nn.Embedding(max(values) - min(values) + 1, embedding_width))
         numeric = [column for column in range(columns.width) if column not in self.min_category]
         self.width = len(numeric) + (embedding_width if self.min_category else 0)
         self.register_buffer("numeric", torch.tensor(numeric, dtype=torch.long), persistent=False)
@@ -74,6 +124,8 @@ class FeatureEncoder(nn.Module):
 
     def _embed(self, x: Tensor) -> Tensor:
         """Return the sum of the categorical columns' embeddings."""
+        if self.open_embedding is not None:
+            return self.open_embedding(x)
         total = None
         for table, (column, lowest) in zip(self.embeddings, self.min_category.items(), strict=True):
             embedded = table(x[:, column].long() - lowest)

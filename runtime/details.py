@@ -52,6 +52,7 @@ class GraphTaskDetails(Details):
     size: int  # The number of classes, labels or numbers.
     classes: list[Any] | None  # What the columns of the scores stand for.
     data: dict[str, Any]  # The `source` and `share` of the recipe's data, for evaluation.
+    targets: list[str] | None = None  # The names of the labels or numbers, or of the one class.
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..graphs import Batch, InputError
 from ..graphs.schema import GRAPHS, Arrays
+from ..graphs.unknown_categories import UnknownCategories
 from .metadata import Metadata
 
 
@@ -19,6 +20,9 @@ class Result:
     `prediction` has an entry for each node, edge or pair, or is the graph's own. An entry is a
     class, a value or values, or the array of the labels that hold. `scores` are probabilities, in
     the order of the model's classes. A model that was not trained here gives `outputs` instead.
+
+    `targets` names what is predicted, if training gave it names. `warnings` names the categories
+    that the model had not been trained on, and so took as unknown.
     """
 
     id: str | int | None = None
@@ -26,6 +30,8 @@ class Result:
     scores: NDArray | None = None
     embeddings: NDArray | None = None
     outputs: Arrays | None = None
+    targets: tuple[str, ...] | None = None
+    warnings: list[str] | None = None
 
     def to_json(self) -> dict[str, Any]:
         """Return the id, and the fields that apply. Arrays stay arrays."""
@@ -41,6 +47,8 @@ class OutputDecoder:
         level: What that output's rows count, such as "nodes".
         kind: "class", "labels" or "value", or `None` for a module that was not trained here.
         classes: What the columns of the scores stand for.
+        targets: The names of what is predicted, if it has any.
+        may_warn: Whether a result can have warnings.
     """
 
     def __init__(self, metadata: Metadata) -> None:
@@ -50,6 +58,9 @@ class OutputDecoder:
         self.level = next(iter(self._outputs[self.main].shape), None)
         self.kind: str | None = task.output if task is not None else None
         self.classes = np.array(task.classes or [] if task is not None else [])
+        self.targets = tuple(task.targets) if task is not None and task.targets else None
+        self._unknown_categories = UnknownCategories(metadata.schema)
+        self.may_warn = bool(self._unknown_categories)
 
     def wanted(self, embeddings: bool) -> list[str]:
         """Return the names of the outputs that the model has to compute."""
@@ -73,7 +84,11 @@ class OutputDecoder:
         if "embeddings" in outputs:
             axis = self._outputs["embeddings"].shape[0]
             embeddings = _by_graph(batch, outputs["embeddings"], axis)
-        return list(map(Result, nothing, predictions, scores, embeddings))
+        targets = repeat(self.targets)
+        results = list(map(Result, nothing, predictions, scores, embeddings, nothing, targets))
+        for number, warnings in self._unknown_categories.warnings(batch).items():
+            results[number].warnings = warnings
+        return results
 
     def _predictions(self, main: NDArray) -> Any:
         """Return the class, labels or values for each row of the main output."""

@@ -78,14 +78,28 @@ class Data(_Section):
     test_share: Share = 0.1
     split_seed: Seed = 0
     group: str | None = None
+    targets: list[str] = []
     categorical: list[Column] = []
     edge_categorical: list[Column] = []
+    unknown_share: Share = 0.01
     edge_features: bool = True
     scaling: Scaling = "standard"
     self_loops: bool = False
     random_walk: Annotated[int, Field(ge=0, le=64)] = 0
     generated: Share = 0.0
     kinds: dict[str, Kind] = {}
+
+    @field_validator("targets", mode="before")
+    @classmethod
+    def _one_target_is_a_list(cls, targets: Any) -> Any:
+        return [targets] if isinstance(targets, str) else targets
+
+    @field_validator("targets")
+    @classmethod
+    def _targets_differ(cls, targets: list[str]) -> list[str]:
+        if len({name.strip().casefold() for name in targets} - {""}) < len(targets):
+            raise InputError("each target needs a name of its own")
+        return targets
 
     @model_validator(mode="after")
     def _some_is_left_to_train_on(self) -> Self:

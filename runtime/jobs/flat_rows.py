@@ -39,6 +39,7 @@ class FlatRows:
 
     def __init__(self, predictor: Predictor, embeddings: bool, ids: IdTypes, for_csv: bool) -> None:
         self._ids, self._for_csv = ids, for_csv
+        self._may_warn = predictor.decoder.may_warn
         columns = result_columns(predictor, embeddings)
         self._endpoints = {c.axis: find_endpoints(predictor.schema, c.axis) for c in columns}
         self._has_types = len(self._endpoints) > 1
@@ -68,6 +69,11 @@ class FlatRows:
             order = answer_of_row.argsort(kind="stable")
             table, answer_of_row = table.take(order), answer_of_row[order]
 
+        if self._may_warn:  # A graph's warnings stand on its first row.
+            is_later_row = np.diff(answer_of_row, prepend=-1) == 0
+            texts = pa.array(["; ".join(a.warnings or ()) or None for a in answers], pa.string())
+            warnings = texts.take(pa.array(answer_of_row, mask=is_later_row))
+            table = table.append_column("warnings", warnings)
         if self._ids.graph is None:
             return table
         graph_ids = _to_ids([answer.record.id for answer in answers], self._ids.graph)
@@ -150,7 +156,7 @@ class FlatRows:
 def _spread(column: ResultColumn, entries: Any) -> list[tuple[str, Any]]:
     """Return CSV's columns: one for each value of a vector, or one of text if its length varies."""
     if not column.entry_shape:
-        return [(column.name, entries)]
+        return [(column.value_names[0] if column.value_names else column.name, entries)]
     if not (width := column.entry_shape[0]):
         return [(column.name, pc.binary_join(entries.cast(pa.list_(pa.string())), " "))]
     names = column.value_names or [f"{column.name}_{number}" for number in range(width)]

@@ -32,6 +32,11 @@ class GraphAnswer:
         """Where the record stands in the input."""
         return self.record.place
 
+    @property
+    def warnings(self) -> list[str] | None:
+        """The result's warnings, if it has any."""
+        return self.result.warnings if self.result else None
+
     def fail(self, cause: object) -> None:
         """Set the error, with the record's place in front."""
         self.error = f"{self.place}: {cause}"

@@ -20,6 +20,7 @@ class GraphRows:
 
     def __init__(self, predictor: Predictor, embeddings: bool, mark_integer_ids: bool) -> None:
         self._columns = result_columns(predictor, embeddings)
+        self._may_warn = predictor.decoder.may_warn
         self._mark_integer_ids = mark_integer_ids
 
     def __call__(self, answers: Sequence[GraphAnswer]) -> pa.Table:
@@ -37,6 +38,9 @@ class GraphRows:
         if any(column.axis != GRAPHS for column in self._columns):
             table["nodes"] = pa.array(map(_node_ids_as_text, answers), pa.list_(pa.string()))
         table["error"] = pa.array([answer.error for answer in answers], pa.string())
+        if self._may_warn:
+            warnings = [answer.warnings for answer in answers]
+            table["warnings"] = pa.array(warnings, pa.list_(pa.string()))
         if self._mark_integer_ids:
             is_integer = [isinstance(value, int) and abs(value) < 2**63 for value in ids]
             table[ID_IS_INTEGER] = pa.array(is_integer, pa.bool_())

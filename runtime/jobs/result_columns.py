@@ -24,7 +24,7 @@ class ResultColumn:
         value_type: The type of the values in an entry.
         entry_shape: The shape of an entry, with `None` for a size that varies.
         read: Returns a result's entries or, for the axis "graphs", its one entry.
-        value_names: The names of a vector entry's values, where they are not just numbered.
+        value_names: The names of an entry's values in CSV, where they are not just numbered.
     """
 
     name: str
@@ -69,7 +69,8 @@ def result_columns(predictor: Predictor, embeddings: bool) -> list[ResultColumn]
     prediction, scores = attrgetter("prediction"), attrgetter("scores")
     if decoder.kind == "value":
         shape = (width,) if width > 1 else ()
-        columns = [ResultColumn("prediction", axis, pa.float32(), shape, prediction)]
+        names = [f"prediction_{target}" for target in decoder.targets or ()]
+        columns = [ResultColumn("prediction", axis, pa.float32(), shape, prediction, names)]
     else:
         class_type = pa.string() if decoder.classes.dtype.kind == "U" else pa.int64()
         shape = () if decoder.kind == "class" else (None,)

@@ -150,4 +150,9 @@ def _result(predictor: Predictor) -> Json:
         required["scores"] = for_each(decoder.level, numbers)
     embedded_axis, embedding_width = outputs["embeddings"].shape
     embeddings = for_each(embedded_axis, array_of(NUMBER, embedding_width))
-    return object_of(required, {"embeddings": embeddings})
+    if decoder.targets:
+        required["targets"] = array_of({"enum": list(decoder.targets)}, len(decoder.targets))
+    optional = {"embeddings": embeddings}
+    if decoder.may_warn:
+        optional["warnings"] = array_of(STRING)
+    return object_of(required, optional)

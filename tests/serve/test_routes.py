@@ -27,7 +27,7 @@ BAD = [
     ({"x": [[1, 3, 0], [1, 3, 0]]}, "x has the shape [2, 3]"),
     ({"x": [[1, 3], [None, 3]]}, "x[1][0] is None, which is not a number"),
     ({"x": [[1, 3], [1e39, 3]]}, "x[1][0] is 1e+39, not a finite float32"),
-    ({"x": [[1, 3], [1, 4]]}, "x[1][1] is 4, not one of the 3 categories"),
+    ({"x": [[1, 3], [1, 4.5]]}, "x[1][1] is 4.5, but a category is a whole number"),
     ({"x": "http://127.0.0.1:9/x.json"}, "not a number"),
     ({"batch": [0, 1]}, "more than one graph"),
     ({"x": []}, "at least one node"),

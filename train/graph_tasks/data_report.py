@@ -24,7 +24,8 @@ def describe(spec: TaskSpec, training: Sequence[Example]) -> None:
     y = np.concatenate([example.y for example in training])
     if spec.output != "class":
         for target in np.flatnonzero(np.isnan(y).all(axis=0)):
-            log.warning("warning: target %d has no training label, so it is not learned", target)
+            name = spec.targets[target] if spec.targets else target
+            log.warning("warning: target %s has no training label, so it is not learned", name)
     elif spec.task != "link_prediction":
         _describe_classes(spec, y)
 

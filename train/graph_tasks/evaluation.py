@@ -34,7 +34,8 @@ def evaluate_file(task: str, model: Model, data: DataSource, split: str) -> Eval
     schema, details = model.metadata.schema, model.metadata.graph_task
     assert details is not None
     holdout = Holdout(**details.data["holdout"]) if "holdout" in details.data else None
-    spec = TaskSpec(task, schema, details.output, details.size, details.classes, holdout)
+    labels = details.output, details.size, details.classes
+    spec = TaskSpec(task, schema, *labels, holdout, details.targets)
     settings = Data(source=details.data["source"], share=details.data["share"])
     examples = _read_split(spec, settings, data, split)
     output = next(iter(schema.outputs))

@@ -25,7 +25,7 @@ def export_graph_model(run: Run, model: GraphModel, path: Path, opset: int) -> R
     source = run.recipe.data.model_dump(include={"source", "share"})
     if spec.holdout:
         source["holdout"] = asdict(spec.holdout)
-    details = GraphTaskDetails(spec.output, spec.size, spec.classes, source)
+    details = GraphTaskDetails(spec.output, spec.size, spec.classes, source, spec.targets)
     options = ExportOptions(task=spec.task, details=details, schema=spec.schema)
     return export_with_options(options, model, _example_graph(spec.schema, model), path, opset, {})
 
@@ -58,4 +58,6 @@ def _example_features(
     features[:, encoder.numeric] = encoder.mean + noise * deviation
     for column, categories in tensor.categories.items():
         features[:, column] = torch.tensor(random.choices(categories, k=_EXAMPLE_NODES))
+        if tensor.allow_unknown:
+            features[1, column], features[2, column] = min(categories) - 3, max(categories) + 3
     return features

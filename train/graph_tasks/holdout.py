@@ -57,7 +57,7 @@ def hold_out(
             split: [examples[labelled[index]] for index in np.flatnonzero(is_member)]
             for split, is_member in members.items()
         }
-        # These are not trained on, but they are reported, and their categories are known.
+        # These are not trained on, but they are reported.
         splits["train"] += [example for example in examples if not len(example.y)]
     digest = hashlib.sha256(digest_of(members.values()))
     for index in labelled:

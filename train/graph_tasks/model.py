@@ -21,7 +21,7 @@ _ROWS_PER_EVALUATION_BATCH = 50_000  # Nodes and edges together.
 def build_model(recipe: Recipe, spec: TaskSpec) -> GraphModel:
     """Return the model, with random weights."""
     columns = {
-        name: Columns(int(tensor.shape[1]), tensor.categories)
+        name: Columns(int(tensor.shape[1]), tensor.categories, tensor.allow_unknown)
         for name, tensor in spec.schema.inputs.items()
         if name in FEATURE_MATRICES
     }

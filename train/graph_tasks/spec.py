@@ -40,8 +40,9 @@ class TaskSpec:
         schema: The model's inputs, with their widths, column names and categories.
         output: Whether a prediction is one "class", any number of "labels", or a real "value".
         size: How many classes, labels or values there are.
-        classes: The classes in sorted order, or the labels' numbers. `None` for values.
+        classes: The classes in sorted order, or the labels' names or numbers. `None` for values.
         holdout: How the data was divided, if it had no splits.
+        targets: The names of the values or labels, or of what the class is for, if they have any.
     """
 
     task: str
@@ -50,6 +51,7 @@ class TaskSpec:
     size: int
     classes: list[Any] | None
     holdout: Holdout | None = None
+    targets: list[str] | None = None
 
     def to_json(self) -> dict[str, Any]:
         holdout = asdict(self.holdout) if self.holdout else None
@@ -59,6 +61,5 @@ class TaskSpec:
     def from_json(cls, record: dict[str, Any]) -> Self:
         schema = Schema.from_json(record["schema"])
         holdout = Holdout(**record["holdout"]) if record.get("holdout") else None
-        return cls(
-            record["task"], schema, record["output"], record["size"], record["classes"], holdout
-        )
+        labels = record["output"], record["size"], record["classes"]
+        return cls(record["task"], schema, *labels, holdout, record.get("targets"))

@@ -16,6 +16,7 @@ from ...graphs.values import as_numbers
 from ...model_zoo.graph_model import Output
 from ..recipe import Recipe, changed_keys
 from ..task import DataSource
+from .categories import with_categories
 from .data_report import describe, warn_of_leaks
 from .datasets import open_data, own_graphs
 from .datasets.own_graphs import NoSuchSplitError, have_masks
@@ -28,8 +29,6 @@ log = logging.getLogger(__name__)
 
 MAX_NODES_FOR_WALKS = 4096
 MAX_CLASSES = 10_000
-_MAX_CATEGORY = 2**24  # Past this, float32 no longer holds every integer.
-_MAX_CATEGORY_RANGE = 2**22
 _HOLDOUT_KEYS = ("data.val_share", "data.test_share", "data.split_seed", "data.group")
 
 
@@ -37,8 +36,11 @@ def survey(recipe: Recipe, data: DataSource) -> tuple[TaskSpec, list[Example], l
     """Check every graph, and return the spec, the training examples and the validation examples."""
     schema, splits, holdout = _read_splits(recipe, data)
     examples = list(chain(*splits.values()))
-    schema = _with_categories(schema, recipe, examples)
+    # A graph with no label is never in a batch, so its categories would stay untrained.
+    training = [example for example in splits["train"] if len(example.y)]
+    schema = with_categories(schema, recipe.data, training or examples, examples)
     spec = TaskSpec(recipe.task, schema, *_describe_targets(recipe.task, examples), holdout)
+    spec = _with_target_names(spec, recipe.data.targets)
     if not any(len(example.y) for example in splits.get("test", ())):
         splits.pop("test", None)
     splits = {split: encode_labels(part, spec, split) for split, part in splits.items()}
@@ -159,49 +161,6 @@ def _column_names(record: Record, name: str) -> tuple[str, ...] | None:
     return tuple((record.columns or {}).get(name, ())) or None
 
 
-def _with_categories(schema: Schema, recipe: Recipe, examples: Sequence[Example]) -> Schema:
-    """Return `schema` with the values found in each column that the recipe calls categorical."""
-    inputs = dict(schema.inputs)
-    categorical = {"x": recipe.data.categorical, "edge_attr": recipe.data.edge_categorical}
-    for name, listed_columns in categorical.items():
-        if name in inputs:
-            columns = [_column_number(listed, name, inputs[name]) for listed in listed_columns]
-            categories = {column: _categories(name, column, examples) for column in columns}
-            inputs[name] = replace(inputs[name], categories=categories)
-    return replace(schema, inputs=inputs)
-
-
-def _column_number(listed: int | str, name: str, spec: TensorSpec) -> int:
-    if isinstance(listed, int):
-        if listed < int(spec.shape[1]):
-            return listed
-    else:
-        column_names = [column.casefold() for column in spec.columns or ()]
-        if listed.casefold() in column_names:
-            return column_names.index(listed.casefold())
-    raise InputError(f"the recipe lists {listed!r} as categorical, but {name} has no such column")
-
-
-def _categories(name: str, column: int, examples: Sequence[Example]) -> list[int]:
-    """Return the distinct values of one column, which must be integers."""
-    columns = [example.arrays[name][:, column] for example in examples]
-    for example, values in zip(examples, columns, strict=True):
-        invalid = (values % 1 != 0) | (np.abs(values) >= _MAX_CATEGORY)
-        if invalid.any():
-            row = invalid.argmax()
-            raise InputError(
-                f"{example.place}: {name}[{row}][{column}] is {values[row]:.7g}, "
-                f"but a category is a whole number below {_MAX_CATEGORY:,}"
-            )
-    categories = np.unique(np.concatenate(columns))
-    if np.ptp(categories) >= _MAX_CATEGORY_RANGE:
-        raise InputError(
-            f"the categories in column {column} of {name} span more than "
-            f"{_MAX_CATEGORY_RANGE:,} numbers: number them from 0"
-        )
-    return categories.astype(np.int64).tolist()
-
-
 def _describe_targets(
     task: str, examples: Sequence[Example]
 ) -> tuple[Output, int, list[Any] | None]:
@@ -220,6 +179,15 @@ def _describe_targets(
     if not 2 <= len(classes) <= MAX_CLASSES:
         raise InputError(f"y must hold 2 to {MAX_CLASSES:,} classes, but holds {len(classes):,}")
     return "class", len(classes), classes
+
+
+def _with_target_names(spec: TaskSpec, names: list[str]) -> TaskSpec:
+    if not names:
+        return spec
+    count = 1 if spec.output == "class" else spec.size
+    if len(names) != count:
+        raise InputError(f"data.targets has {len(names)} names, but each entry of y holds {count}")
+    return replace(spec, targets=names, classes=names if spec.output == "labels" else spec.classes)
 
 
 def _classes(examples: Sequence[Example]) -> list[Any]:

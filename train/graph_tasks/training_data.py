@@ -17,6 +17,7 @@ from ...model_zoo import GraphModel
 from ..recipe import Recipe
 from ..run_folder import Run
 from ..task import DataSource, Metrics
+from .categories import hide_categories
 from .examples import Example, digest_of, digest_of_graph
 from .metrics import default_metric, graph_metrics
 from .model import model_inputs, predict_all
@@ -35,7 +36,8 @@ class GraphTrainingData:
 
     def __init__(self, recipe: Recipe, data: DataSource, resumed: Run | None = None) -> None:
         self._recipe = recipe
-        self.spec, self._training, self._validation = survey(recipe, data)
+        surveyed = _without_unknown_slot(recipe) if resumed and _lacks_slot(resumed) else recipe
+        self.spec, self._training, self._validation = survey(surveyed, data)
         if resumed and TaskSpec.from_json(resumed.spec) != self.spec:
             raise InputError(f"{resumed.folder} was started on data with other features or classes")
         self._digest = _digest_of_splits(self._training, self._validation)
@@ -68,8 +70,12 @@ class GraphTrainingData:
         shuffled = random.sample(self._training, len(self._training))
         generator = np.random.default_rng(random.getrandbits(63))
         batch_size = self._recipe.training.batch_size
+        unknown_share = self._recipe.data.unknown_share
         for start in range(0, len(shuffled), batch_size):
-            batch = shuffled[start : start + batch_size]
+            batch = [
+                hide_categories(example, self.spec.schema, unknown_share, generator)
+                for example in shuffled[start : start + batch_size]
+            ]
             if self.spec.task == "link_prediction":
                 parts = [_divide_pairs(e, self._steps_per_batch, generator) for e in batch]
                 yield from map(list, zip(*parts, strict=True))
@@ -105,6 +111,16 @@ class GraphTrainingData:
 
     def finish(self, run: Run, model: nn.Module) -> None:
         """Do nothing: a graph model has no files of its own."""
+
+
+def _lacks_slot(run: Run) -> bool:
+    """Return whether a run's model refuses unknown categories, as all did before format 3."""
+    inputs = TaskSpec.from_json(run.spec).schema.inputs
+    return not any(tensor.allow_unknown for tensor in inputs.values())
+
+
+def _without_unknown_slot(recipe: Recipe) -> Recipe:
+    return recipe.model_copy(update={"data": recipe.data.model_copy(update={"unknown_share": 0.0})})
 
 
 def _digest_of_splits(*splits: list[Example]) -> str:
