@@ -45,11 +45,13 @@ class CsvFile:
 
     Attributes:
         names: The columns' names in lower case. It is empty if no such header was found.
+        header: The same names as the file spells them.
     """
 
     def __init__(self, path: Path, required: Sequence[str]) -> None:
         self.path = path
-        self._header_line, self.separator, self.names = self._find_header(required)
+        self._header_line, self.separator, self.header = self._find_header(required)
+        self.names = [name.casefold() for name in self.header]
 
     def batches(self) -> Iterator[RowBatch]:
         """Yield the rows under the header that are not blank, as text with no outer spaces."""
@@ -97,8 +99,8 @@ class CsvFile:
             reader = csv.reader(first_lines, delimiter=separator, skipinitialspace=True)
             with suppress(csv.Error):  # With the wrong separator, a wide row is one huge cell.
                 for row in islice(reader, _MAX_HEADER_ROW):
-                    names = [cell.strip().casefold() for cell in row]
-                    if set(required) <= set(names):
+                    names = [cell.strip() for cell in row]
+                    if set(required) <= {name.casefold() for name in names}:
                         headers.append((reader.line_num, separator, names))
                         break
         return min(headers, key=lambda header: header[0], default=(0, ",", []))

@@ -27,6 +27,7 @@ class Sheet:
 
     Attributes:
         names: The columns' names, in lower case.
+        spellings: For each of those, the name as the file spells it.
         number_columns: The columns that will be read as numbers. Together they decide whether
             1.234 is a decimal.
     """
@@ -39,12 +40,14 @@ class Sheet:
         if path.name.lower().endswith(".parquet"):
             with self._naming_the_file(), open_parquet(path) as file:
                 schema = file.schema_arrow
-            self.names = [name.strip().casefold() for name in schema.names]
+            header = [name.strip() for name in schema.names]
+            self.names = [name.casefold() for name in header]
             self._types = dict(zip(self.names, schema.types, strict=True))
         else:
             self._csv = CsvFile(path, required)
-            self.names = self._csv.names
+            header, self.names = self._csv.header, self._csv.names
             self._types = dict.fromkeys(self.names, pa.string())
+        self.spellings = dict(zip(self.names, header, strict=True))
         if missing := [name for name in required if name not in self._types]:
             raise InputError(f"{path}: found no header with the column {' and '.join(missing)}")
         for name, count in Counter(self.names).items():

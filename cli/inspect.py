@@ -44,6 +44,8 @@ def inspect(
         "gnnserve nodes": {op: _describe_op(use) for op, use in description["ops"].items()},
         "details": {key: json.dumps(value) for key, value in description["details"].items()},
     }
+    if schema.molecule_features:
+        sections["model"]["takes"] = f"SMILES, with features of version {schema.molecule_features}"
     if schema.frozen:
         sections["fixed at export"] = {key: json.dumps(v) for key, v in schema.frozen.items()}
     for title, rows in sections.items():

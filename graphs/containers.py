@@ -61,6 +61,8 @@ def is_one_graph(value: Any) -> bool:
     cls = type(value)
     if kind_of(cls).is_mapping or kind_of(cls).is_pyg or hasattr(cls, "_fields"):
         return True
+    if isinstance(value, str):  # A SMILES.
+        return True
     if hasattr(value, "edge_index"):
         return not hasattr(value, "indices")
     is_networkx = hasattr(cls, "adjacency")

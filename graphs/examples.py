@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .axes import by_target
+from .molecules import SMILES
 from .schema import Schema
 from .shapes import expected_shape
 from .tensor_spec import GRAPHS, Arrays, Role, TensorSpec
@@ -24,6 +25,8 @@ def example_arrays(schema: Schema, size: int = 2) -> Arrays:
 
 def example_graph(schema: Schema, size: int = 2) -> dict[str, Any]:
     """Return `example_arrays` as JSON holds it: in lists, nested as the model takes them."""
+    if schema.molecule_features:
+        return {SMILES: "CCO"}
     graph: dict[str, Any] = {}
     for name, array in example_arrays(schema, size).items():
         *parents, key = schema.inputs[name].key_path(name)

@@ -52,6 +52,7 @@ class Schema:
     most_nodes: int | None = None  # In one graph, for a model whose cost is quadratic in them.
     # The arguments that export built into the model, by dotted path. A graph may only repeat them.
     frozen: dict[str, Constant] = field(default_factory=dict)
+    molecule_features: int | None = None  # For a model that takes SMILES, their features' version.
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "inputs", with_default_roles(self.inputs))
@@ -74,13 +75,16 @@ class Schema:
             record["most_nodes"] = self.most_nodes
         if self.frozen:
             record["frozen"] = self.frozen
+        if self.molecule_features:
+            record["molecule_features"] = self.molecule_features
         return record
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Self:
         inputs = {name: TensorSpec.from_json(spec) for name, spec in record["inputs"].items()}
         outputs = {name: TensorSpec.from_json(spec) for name, spec in record["outputs"].items()}
-        return cls(inputs, outputs, record.get("most_nodes"), record.get("frozen", {}))
+        most_nodes, frozen = record.get("most_nodes"), record.get("frozen", {})
+        return cls(inputs, outputs, most_nodes, frozen, record.get("molecule_features"))
 
     def check(self, graph: Any) -> Arrays:
         """Return the arrays that the model takes from `graph`, by input name.

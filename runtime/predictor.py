@@ -13,6 +13,7 @@ from ..graphs.checker import Checker
 from ..graphs.containers import is_one_graph
 from ..graphs.conversion import from_networkx, is_networkx
 from ..graphs.graph import checked_id
+from ..graphs.molecules import featurised, id_of
 from ..graphs.schema import PAIRS, Arrays
 from . import native
 from .memory import bytes_needed, check_memory, rows_that_always_fit
@@ -79,6 +80,7 @@ class Predictor:
 
         A graph is a `Graph`, a NetworkX graph, or what the module's `forward` takes for one graph:
         a PyG `Data` or `HeteroData`, another object with tensors, or a mapping of its arguments.
+        A model that was trained on molecules takes a SMILES, alone or under the key `smiles`.
 
         Raises:
             InputError: A graph is bad. The message names it.
@@ -143,6 +145,8 @@ class Predictor:
         return finish
 
     def _as_record(self, graph: Any) -> Any:
+        if self.schema.molecule_features:
+            graph = featurised(graph, self.schema.molecule_features)
         if type(graph) is not dict and type(graph) is not Graph and is_networkx(type(graph)):
             graph = from_networkx(graph, self.schema)
         return self._checker.finder.as_record(graph)
@@ -155,6 +159,8 @@ class Predictor:
         for graph in graphs:
             graph_id = None
             try:
+                if self.schema.molecule_features:  # So that a bad SMILES is named by its id.
+                    graph_id = checked_id(id_of(graph))
                 record = self._as_record(graph)
                 if has_ids and "id" in record:
                     graph_id = checked_id(record["id"])

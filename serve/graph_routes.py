@@ -15,6 +15,8 @@ from .refusals import Refusal
 from .responses import Response, encode_json, json_response
 from .settings import Limits
 
+_SMILES_COST = 1000  # A character of SMILES takes about as long to read as so many of JSON.
+
 
 class GraphRoutes:
     def __init__(self, predictors: Mapping[str, Predictor], limits: Limits) -> None:
@@ -35,7 +37,8 @@ class GraphRoutes:
         """Answer one graph, or a list of them in which each bad graph gets its own error."""
         model = self.model_of(request)
         with_embeddings = query_flag(request, "embeddings")
-        is_list, graphs = await run_by_size(len(body), self._read_graphs, model, body)
+        size = len(body) * (_SMILES_COST if model.predictor.schema.molecule_features else 1)
+        is_list, graphs = await run_by_size(size, self._read_graphs, model, body)
         outcomes = await unless_disconnected(request, model.answer(graphs, with_embeddings))
         if is_list:
             answer = {"results": list(map(_list_entry, graphs, outcomes))}

@@ -116,7 +116,7 @@ def test_the_reference_lists_every_public_name():
 def test_the_licences_page_names_every_dependency():
     project = tomllib.loads((toys.ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    requirements = project["dependencies"] + extras["train"] + extras["ray"]
+    requirements = project["dependencies"] + extras["train"] + extras["chem"] + extras["ray"]
     names = {re.match(r"[\w-]+", requirement)[0] for requirement in requirements}
     assert names - set(re.findall(r"`([\w-]+)`", (DOCS / "licences.md").read_text())) == set()
 

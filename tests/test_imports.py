@@ -108,7 +108,7 @@ def package_names(requirements):
 def test_every_imported_package_is_declared():
     project = tomllib.loads((toys.ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    for_running = package_names(project["dependencies"] + extras["ray"])
+    for_running = package_names(project["dependencies"] + extras["ray"] + extras["chem"])
     for_training = for_running | package_names(extras["train"])
     providers = packages_distributions()
     missing = {}

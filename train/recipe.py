@@ -32,7 +32,7 @@ FORMAT_VERSION = 1
 _SECTIONS = ("data", "model", "training")
 # The keys whose strings are names of ours. Paths, columns and metrics keep the user's spelling.
 _NAMED_CHOICES = {
-    *("task", "source", "scaling", "kinds", "optimizer", "schedule"),
+    *("task", "source", "scaling", "kinds", "optimizer", "schedule", "loss"),
     *("layer", "norm", "width", "pooling", "attention", "rescaling"),
 }
 
@@ -162,6 +162,7 @@ class Training(_Section):
     clip: Annotated[float, Field(ge=0)] = 2.0
     schedule: Literal["cosine", "plateau", "constant"] = "cosine"
     patience: Annotated[int, Field(ge=1)] | None = None
+    loss: Literal["mae", "mse"] = "mae"
     metric: str | None = None
     balance: bool = False
     averaging: Share = 0.0
@@ -179,11 +180,16 @@ class Recipe(_Section):
         "link_prediction",
         "graph_classification",
         "graph_regression",
+        "graph_prediction",
         "field_extraction",
     ]
     data: Data = Data()
     model: Model = Model()
     training: Training = Training()
+
+    def with_data(self, **changes: Any) -> Self:
+        """Return a copy with other values for some keys of `[data]`. They are not checked."""
+        return self.model_copy(update={"data": self.data.model_copy(update=changes)})
 
 
 def load_recipe(name: RecipeSource, overrides: Sequence[str] | Mapping[str, Any] = ()) -> Recipe:

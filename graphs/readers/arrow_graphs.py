@@ -15,6 +15,7 @@ import pyarrow as pa
 from ...base.errors import InputError
 from ...base.parquet_files import open_parquet, read_batches
 from ...base.paths import display_name
+from ..molecules import SMILES
 from ..records import Record
 from ..schema import Schema
 from .keys import select_keys, top_level_keys
@@ -51,6 +52,8 @@ def count_rows(path: Path) -> list[int]:
 def find_missing_column(names: Sequence[str], schema: Schema | None) -> str | None:
     """Return a column that `names` lack, if it shows that the rows are not whole graphs."""
     present = {key.partition(".")[0] for key in select_keys(names, schema).values()}
+    if schema and schema.molecule_features:
+        return None if present & {SMILES, "edge_index"} else SMILES
     if schema is None or "edge_index" in schema.inputs:
         return None if "edge_index" in present else "edge_index"
     return None if present & top_level_keys(schema) else next(iter(schema.inputs))

@@ -22,6 +22,8 @@ GRAPH_SUFFIXES = (
     *(".json", ".json.gz", ".jsonl", ".jsonl.gz", ".ndjson", ".ndjson.gz"),
     *(".parquet", ".npz"),
 )
+_TEXT_TABLES = (".csv", ".tsv", ".csv.gz", ".tsv.gz")
+MOLECULE_SUFFIXES = (*GRAPH_SUFFIXES, *_TEXT_TABLES)  # What a model that takes SMILES can read.
 # What a file that is missing, malformed, cut short or badly compressed raises.
 _FILE_ERRORS = (InputError, OSError, EOFError, zlib.error)
 
@@ -87,6 +89,10 @@ class GraphFiles:
             yield from read_json_lines(sys.stdin.buffer, "-", self._schema)
         elif name.endswith(".parquet"):
             yield from self._read_parquet(piece, size)
+        elif name.endswith(_TEXT_TABLES) and self._schema and self._schema.molecule_features:
+            from .molecule_tables import MoleculeTable
+
+            yield from MoleculeTable(piece.path)
         elif name.endswith(".npz"):
             from .npz_graphs import read_npz
 
@@ -95,7 +101,7 @@ class GraphFiles:
             yield from self._read_json(piece, size)
         else:
             piece.path.stat()  # A file that is missing is reported as that.
-            if name.removesuffix(".gz").endswith((".csv", ".tsv")):
+            if name.endswith(_TEXT_TABLES):
                 raise InputError("give tables as --nodes and --edges")
             raise InputError(f"the name must end in one of {', '.join(GRAPH_SUFFIXES)}")
 

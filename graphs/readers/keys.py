@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 
 from ..graph import KEYS, PYG_PAIRS
+from ..molecules import SMILES
+from ..molecules.columns import id_columns, smiles_column
 from ..schema import Schema
 
 # `batch` and `ptr` are read so that a whole PyG Batch is refused, and not taken for one graph.
@@ -26,8 +28,11 @@ def select_keys(names: Iterable[str], schema: Schema | None) -> dict[str, str]:
     """Map each of `names` that a graph may need to the key that the graph has for it.
 
     The two differ at most in letter case, which counts only if the file has both spellings.
+    A table of molecules has its own names for the SMILES and the id.
     """
     names = list(names)
+    if schema and schema.molecule_features and (smiles := smiles_column(names)):
+        return {smiles: SMILES} | dict.fromkeys(id_columns(names)[:1], "id")
     present = set(names)
     exact = top_level_keys(schema)
     spellings = {key.casefold(): key for key in (*_COMMON_KEYS, *sorted(exact))}

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ...base.errors import InputError
 from ...base.sheets import pc
+from ...graphs.molecules import SMILES
 from ...graphs.readers.endpoints import find_endpoints
 from ...graphs.schema import GRAPHS, NODES
 from ..predictor import Predictor
@@ -40,6 +41,7 @@ class FlatRows:
     def __init__(self, predictor: Predictor, embeddings: bool, ids: IdTypes, for_csv: bool) -> None:
         self._ids, self._for_csv = ids, for_csv
         self._may_warn = predictor.decoder.may_warn
+        self._has_smiles = bool(predictor.schema.molecule_features)
         columns = result_columns(predictor, embeddings)
         self._endpoints = {c.axis: find_endpoints(predictor.schema, c.axis) for c in columns}
         self._has_types = len(self._endpoints) > 1
@@ -77,6 +79,9 @@ class FlatRows:
         if self._ids.graph is None:
             return table
         graph_ids = _to_ids([answer.record.id for answer in answers], self._ids.graph)
+        if self._has_smiles:  # Each row is a molecule.
+            smiles = pa.array([answer.smiles for answer in answers], pa.string())
+            return table.add_column(0, "id", graph_ids).add_column(1, SMILES, smiles)
         return table.add_column(0, "graph", graph_ids.take(answer_of_row))
 
     def _key_names(self, axis: str) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...base.errors import InputError
+from ...graphs.molecules import SMILES, smiles_of
 from ...graphs.records import Record
 from ...graphs.schema import EDGES, Arrays
 from ..predictor import Predictor
@@ -26,6 +27,7 @@ class GraphAnswer:
     arrays: Arrays | None = None
     result: Result | None = None
     error: str | None = None
+    smiles: str | None = None  # As it was given, if the model takes molecules.
 
     @property
     def place(self) -> str:
@@ -48,9 +50,12 @@ class GraphAnswer:
 
     def to_json(self) -> dict[str, Any]:
         """Return the answer's line of JSON Lines."""
+        line = {"id": self.record.id}
+        if self.smiles is not None:
+            line[SMILES] = self.smiles
         if self.result is None or self.arrays is None:
-            return {"id": self.record.id, "error": self.error}
-        line = self.result.to_json() | {"id": self.record.id}
+            return line | {"error": self.error}
+        line |= self.result.to_json() | {"id": self.record.id}
         if (ids := self.node_ids()) is not None:
             line["nodes"] = ids
             if self.is_for_edges and "edge_index" in self.arrays:
@@ -106,6 +111,9 @@ def _checked_chunks(predictor: Predictor, records: Iterable[Record]) -> Iterator
         if record.graph is None:
             answer.fail(record.error)
         else:
+            if predictor.schema.molecule_features:
+                smiles = smiles_of(record.graph)
+                answer.smiles = smiles if isinstance(smiles, str) else None
             try:
                 answer.arrays = predictor.check(record.graph)
             except InputError as error:

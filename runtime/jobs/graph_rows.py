@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from ...graphs.molecules import SMILES
 from ...graphs.schema import GRAPHS
 from ..predictor import Predictor
 from .graph_answers import GraphAnswer
@@ -21,6 +22,7 @@ class GraphRows:
     def __init__(self, predictor: Predictor, embeddings: bool, mark_integer_ids: bool) -> None:
         self._columns = result_columns(predictor, embeddings)
         self._may_warn = predictor.decoder.may_warn
+        self._has_smiles = bool(predictor.schema.molecule_features)
         self._mark_integer_ids = mark_integer_ids
 
     def __call__(self, answers: Sequence[GraphAnswer]) -> pa.Table:
@@ -30,6 +32,8 @@ class GraphRows:
         ids = [answer.record.id for answer in answers]
 
         table = {"id": pa.array(map(str, ids), pa.string())}
+        if self._has_smiles:
+            table[SMILES] = pa.array([answer.smiles for answer in answers], pa.string())
         for column in self._columns:
             entries, counts = column.entries(results)
             if column.axis != GRAPHS:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...base.errors import InputError
 from ...graphs.readers import GRAPH_SUFFIXES, expand
+from ...graphs.readers.files import MOLECULE_SUFFIXES
 from ..predictor import Predictor
 from ..session import Device
 from .formats import suffix_of
@@ -64,10 +65,13 @@ def predict_files(
     model = Path(model)
     out = None if out is None else Path(out)
 
-    job = GraphJob(expand(names, GRAPH_SUFFIXES), tables, suffix_of(out), embeddings)
-    watch = InputWatch(job.paths)
+    suffix = suffix_of(out)
     # With Ray, this process opens the model only to refuse a job that no worker could do.
-    run = GraphRun(job, Predictor(model, "cpu" if ray else device, threads))
+    predictor = Predictor(model, "cpu" if ray else device, threads)
+    input_suffixes = MOLECULE_SUFFIXES if predictor.schema.molecule_features else GRAPH_SUFFIXES
+    job = GraphJob(expand(names, input_suffixes), tables, suffix, embeddings)
+    watch = InputWatch(job.paths)
+    run = GraphRun(job, predictor)
     if out is None:
         with _quick_thread_switches():
             return write_to_stdout(run, run.output, watch, on_progress)

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...graphs import Schema, TensorSpec
 from ...graphs.examples import example_arrays, example_graph
+from ...graphs.molecules import SMILES
 from ...graphs.schema import GRAPHS, Role
 from ...runtime import Predictor
 from ..open_inference.description import DATATYPES
@@ -69,6 +70,8 @@ def graph_keys(schema: Schema) -> list[str]:
     inputs = schema.required_inputs() | schema.inputs
     keys = [spec.key_path(name)[0] for name, spec in inputs.items()]
     keys += [name.partition(".")[0] for name in schema.frozen]
+    if schema.molecule_features:
+        keys.append(SMILES)
     # Any graph may have x, edge_index and num_nodes, whether or not the model uses them.
     return list(dict.fromkeys(["x", "edge_index", *keys, "num_nodes", "id"]))
 
@@ -82,7 +85,10 @@ def _graph(schema: Schema) -> Json:
         for parent in parents:
             branch = branch.setdefault(parent, {})
         branch[key] = spec
-    return object_of({key: _nested_input(value) for key, value in tree.items()}, {"id": ID})
+    arrays = object_of({key: _nested_input(value) for key, value in tree.items()}, {"id": ID})
+    if schema.molecule_features:
+        return {"anyOf": [object_of({SMILES: STRING}, {"id": ID}), arrays]}
+    return arrays
 
 
 def _nested_input(value: TensorSpec | dict[str, Any]) -> Json:

@@ -30,6 +30,7 @@ class FieldTask:
             *(f"data.{key}" for key in Data.model_fields if key not in _USED_DATA_KEYS),
             *(f"model.{key}" for key in ModelSection.model_fields if key not in _USED_MODEL_KEYS),
             "training.balance",
+            "training.loss",
             "training.pairs_per_step",
         ]
         return dict.fromkeys(keys, "field_extraction has no use for it")

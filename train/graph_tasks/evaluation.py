@@ -46,7 +46,8 @@ def evaluate_file(task: str, model: Model, data: DataSource, split: str) -> Eval
 
 
 def _read_split(spec: TaskSpec, settings: Data, data: DataSource, split: str) -> list[Example]:
-    own = own_graphs(settings.source, data, spec.holdout.group if spec.holdout else None)
+    group = spec.holdout.group if spec.holdout else None
+    own = own_graphs(settings.source, data, group, spec.targets or ())
     if own and spec.holdout and (split == "train" or not own.has_part(split)):
         splits = _divide_as_in_training(own, spec, spec.holdout, settings.share)
         if splits is None:

@@ -17,11 +17,17 @@ _BACKGROUND_CLASS = "other"
 _DIGITS = 5
 
 
-def default_metric(spec: TaskSpec) -> str:
+def default_metric(spec: TaskSpec, validation: Sequence[Example], loss: str) -> str:
     """Return the metric that chooses the checkpoint where the recipe names none."""
     if spec.task == "link_prediction":
         return "auc"
-    return {"class": "accuracy", "labels": "micro_f1", "value": "mae"}[spec.output]
+    if spec.output == "value":
+        return "rmse" if loss == "mse" else "mae"
+    if spec.schema.molecule_features and (spec.output == "labels" or spec.size == 2):
+        # Few molecules of an assay are active, so accuracy and F1 would say little.
+        y = np.concatenate([example.y for example in validation])
+        return "auc" if ((y == 0).any(axis=0) & (y == 1).any(axis=0)).any() else "loss"
+    return "accuracy" if spec.output == "class" else "micro_f1"
 
 
 def graph_metrics(

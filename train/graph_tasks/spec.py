@@ -6,6 +6,8 @@ from typing import Any, Self
 from ...graphs import Schema
 from ...model_zoo.graph_model import Level, Output
 
+# A recipe's name for graph classification or regression, whichever the labels call for.
+GRAPH_PREDICTION = "graph_prediction"
 # What each task makes a prediction for.
 LEVELS: dict[str, Level] = {
     "node_classification": "nodes",
@@ -13,6 +15,7 @@ LEVELS: dict[str, Level] = {
     "link_prediction": "pairs",
     "graph_classification": "graphs",
     "graph_regression": "graphs",
+    GRAPH_PREDICTION: "graphs",
 }
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from ...base.errors import InputError
 from ...graphs import Schema, TensorSpec
+from ...graphs.molecules.features import COLUMNS, FEATURE_VERSION
 from ...graphs.records import Record
 from ...graphs.schema import EDGES, NODES, PAIRS
 from ...graphs.values import as_numbers
@@ -19,11 +20,13 @@ from ..task import DataSource
 from .categories import with_categories
 from .data_report import describe, warn_of_leaks
 from .datasets import open_data, own_graphs
-from .datasets.own_graphs import NoSuchSplitError, have_masks
+from .datasets.molecules import Molecules
+from .datasets.own_graphs import NoSuchSplitError, OwnGraphs, have_masks
 from .examples import Example, check_records, encode_labels, graph_of
 from .holdout import describe_holdout, hold_out
 from .labels import is_text
-from .spec import Holdout, TaskSpec
+from .spec import GRAPH_PREDICTION, LEVELS, Holdout, TaskSpec
+from .task_choice import choose_graph_task
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +37,9 @@ _HOLDOUT_KEYS = ("data.val_share", "data.test_share", "data.split_seed", "data.g
 
 def survey(recipe: Recipe, data: DataSource) -> tuple[TaskSpec, list[Example], list[Example]]:
     """Check every graph, and return the spec, the training examples and the validation examples."""
-    schema, splits, holdout = _read_splits(recipe, data)
+    own = own_graphs(recipe.data.source, data, recipe.data.group, recipe.data.targets)
+    recipe = _completed(recipe, own)
+    schema, splits, holdout = _read_splits(recipe, own, data)
     examples = list(chain(*splits.values()))
     # A graph with no label is never in a batch, so its categories would stay untrained.
     training = [example for example in splits["train"] if len(example.y)]
@@ -49,12 +54,30 @@ def survey(recipe: Recipe, data: DataSource) -> tuple[TaskSpec, list[Example], l
     return spec, splits["train"], splits["val"]
 
 
+def _completed(recipe: Recipe, own: OwnGraphs | None) -> Recipe:
+    """Return the recipe with what it leaves to the data: the task, and the columns of molecules."""
+    if recipe.task == GRAPH_PREDICTION:
+        if own is None:
+            raise InputError(f"{GRAPH_PREDICTION} is for data of your own: pass --data")
+        task = choose_graph_task(own.load("train", 1.0, None))
+        recipe = recipe.model_copy(update={"task": task})
+    if not isinstance(own, Molecules):
+        return recipe
+    if LEVELS[recipe.task] != "graphs":
+        raise InputError(f"molecules are labelled whole, so the task cannot be {recipe.task}")
+    own.load("train", 1.0, None)  # Its first table sets the targets.
+    return recipe.with_data(
+        targets=own.targets,
+        categorical=list(COLUMNS["x"]),
+        edge_categorical=list(COLUMNS["edge_attr"]),
+    )
+
+
 def _read_splits(
-    recipe: Recipe, data: DataSource
+    recipe: Recipe, own: OwnGraphs | None, data: DataSource
 ) -> tuple[Schema, dict[str, list[Example]], Holdout | None]:
     """Return the schema that the first graphs show, the checked splits, and how we made those."""
     settings, task = recipe.data, recipe.task
-    own = own_graphs(settings.source, data, settings.group)
     records = open_data(settings.source, own or data, settings.share)("train")
     schema, training = _check_training_graphs(recipe, records)
     load = open_data(settings.source, own or data, settings.share, schema)
@@ -127,7 +150,9 @@ def _infer_schema(recipe: Recipe, first_records: Sequence[Record]) -> Schema:
             log.info("%s is not used: to train on it, make it a column of x or edge_attr", name)
     if recipe.task == "link_prediction":
         inputs["pairs"] = TensorSpec("int64", (2, PAIRS))
-    return Schema(inputs, {}, MAX_NODES_FOR_WALKS if recipe.data.random_walk else None)
+    most_nodes = MAX_NODES_FOR_WALKS if recipe.data.random_walk else None
+    version = FEATURE_VERSION if recipe.data.source == "molecules" else None
+    return Schema(inputs, {}, most_nodes, molecule_features=version)
 
 
 def _uses_edge_features(recipe: Recipe) -> bool:

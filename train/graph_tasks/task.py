@@ -15,7 +15,7 @@ from ..task import DataSource, Evaluation
 from .evaluation import evaluate_file, evaluate_run
 from .export import export_graph_model
 from .model import build_model
-from .spec import LEVELS, TaskSpec
+from .spec import GRAPH_PREDICTION, LEVELS, TaskSpec
 from .training_data import GraphTrainingData
 
 # The keys that only some layers read, with those layers.
@@ -54,6 +54,11 @@ class GraphTask:
             ignored["model.pooling"] = f"{self.name} does not pool nodes into graphs"
         if self.name != "link_prediction":
             ignored["training.pairs_per_step"] = f"{self.name} has no pairs"
+        if self.name not in ("graph_regression", GRAPH_PREDICTION):
+            ignored["training.loss"] = f"{self.name} always uses the cross-entropy"
+        if recipe.data.source == "molecules":
+            for key in ("data.categorical", "data.edge_categorical", "data.scaling"):
+                ignored[key] = "every feature of a molecule is a category"
         if self.name == "graph_regression":
             ignored["training.balance"] = f"{self.name} has no classes"
         return ignored

@@ -36,7 +36,9 @@ class GraphTrainingData:
 
     def __init__(self, recipe: Recipe, data: DataSource, resumed: Run | None = None) -> None:
         self._recipe = recipe
-        surveyed = _without_unknown_slot(recipe) if resumed and _lacks_slot(resumed) else recipe
+        surveyed = (
+            recipe.with_data(unknown_share=0.0) if resumed and _lacks_slot(resumed) else recipe
+        )
         self.spec, self._training, self._validation = survey(surveyed, data)
         if resumed and TaskSpec.from_json(resumed.spec) != self.spec:
             raise InputError(f"{resumed.folder} was started on data with other features or classes")
@@ -44,7 +46,7 @@ class GraphTrainingData:
         for examples in (self._training, self._validation):
             if len(examples) == 1:
                 examples[0] = shortcut(examples[0], recipe)
-        self.default_metric = default_metric(self.spec)
+        self.default_metric = default_metric(self.spec, self._validation, recipe.training.loss)
 
         # A link model takes several steps on one batch of graphs, if they have many pairs.
         batches = math.ceil(len(self._training) / recipe.training.batch_size)
@@ -83,7 +85,7 @@ class GraphTrainingData:
                 yield batch
 
     def loss(self, model: nn.Module, batch: list[Example]) -> Tensor:
-        """Return the L1 loss on standardised values, or else the cross-entropy."""
+        """Return the error of the standardised values, or else the cross-entropy."""
         assert isinstance(model, GraphModel)
         outputs, _ = model.unscaled(**model_inputs(model, self.spec, batch))
         mask = np.concatenate([example.mask for example in batch])
@@ -95,7 +97,10 @@ class GraphTrainingData:
         if self.spec.output == "value":
             standardised = (y.float() - model.target_mean) / model.target_deviation
             is_given = ~y.isnan()
-            return functional.l1_loss(outputs[is_given], standardised[is_given])
+            error = (
+                functional.l1_loss if self._recipe.training.loss == "mae" else functional.mse_loss
+            )
+            return error(outputs[is_given], standardised[is_given])
         if self.spec.output == "labels":
             is_given = ~y.isnan()
             return functional.binary_cross_entropy_with_logits(outputs[is_given], y[is_given])
@@ -117,10 +122,6 @@ def _lacks_slot(run: Run) -> bool:
     """Return whether a run's model refuses unknown categories, as all did before format 3."""
     inputs = TaskSpec.from_json(run.spec).schema.inputs
     return not any(tensor.allow_unknown for tensor in inputs.values())
-
-
-def _without_unknown_slot(recipe: Recipe) -> Recipe:
-    return recipe.model_copy(update={"data": recipe.data.model_copy(update={"unknown_share": 0.0})})
 
 
 def _digest_of_splits(*splits: list[Example]) -> str:

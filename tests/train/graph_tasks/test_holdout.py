@@ -8,6 +8,7 @@ import pytest
 import toys
 from gnnserve.graphs import InputError
 from gnnserve.train import evaluate, export_run, load_recipe, train
+from gnnserve.train.graph_tasks.datasets import own_graphs
 from gnnserve.train.graph_tasks.survey import _read_splits
 
 
@@ -24,8 +25,12 @@ def numbered(count, patients=1):
     ]
 
 
+def read_splits(data, **settings):
+    return _read_splits(recipe(**settings), own_graphs("files", data, settings.get("group")), data)
+
+
 def numbers_by_split(data, **settings):
-    _, splits, _ = _read_splits(recipe(**settings), data)
+    _, splits, _ = read_splits(data, **settings)
     return {split: [int(e.arrays["x"][0, 0]) for e in part] for split, part in splits.items()}
 
 
@@ -64,7 +69,7 @@ def test_one_graph_is_divided_by_its_labelled_nodes(tmp_path):
     rows = [f"{n},{n},{n % 2 if n < 40 else ''},town{n % 10}\n" for n in range(60)]
     (tmp_path / "nodes.csv").write_text("".join(["id,a,y,town\n", *rows]))
     (tmp_path / "edges.csv").write_text("source,target\n0,1\n")
-    schema, splits, _ = _read_splits(recipe(group="town"), tmp_path)
+    schema, splits, _ = read_splits(tmp_path, group="town")
     nodes = {split: np.flatnonzero(example.mask) for split, (example,) in splits.items()}
     assert schema.inputs["x"].columns == ("a",)
     assert sorted(np.concatenate(list(nodes.values()))) == list(range(40))

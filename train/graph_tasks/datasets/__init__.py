@@ -1,6 +1,6 @@
 """Where a recipe's graphs come from. Nothing here downloads, or writes to `--data`."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
@@ -10,10 +10,12 @@ from ....graphs import Schema
 from ....graphs.records import Record
 from .files import GraphsOnDisk, has_graph_files
 from .in_memory import GraphsInMemory
+from .molecules import Molecules
 from .own_graphs import OwnGraphs
 
 Source = Literal[
     "files",
+    "molecules",
     "cluster",
     "pattern",
     "communities",
@@ -45,19 +47,27 @@ _OFFLINE = {
 }
 
 
-def own_graphs(source: Source, data: Any, group: str | None = None) -> OwnGraphs | None:
+def own_graphs(
+    source: Source, data: Any, group: str | None = None, targets: Sequence[str] = ()
+) -> OwnGraphs | None:
     """Return the user's own graphs, or `None` if the graphs are to come from `source`.
 
-    `data` is a path, graphs in memory, or `None`. `group` is the recipe's `data.group`.
+    `data` is a path, graphs in memory, or `None`. `group` and `targets` are the recipe's.
     """
     if data is None:
         if source == "files":
             raise InputError("pass --data, with a graph file or a folder of them")
+        if source == "molecules":
+            raise InputError("pass --data, with a table that has a SMILES column")
         return None
-    if not isinstance(data, Path):
-        return data if isinstance(data, OwnGraphs) else GraphsInMemory(data)
-    if not data.exists():
+    if isinstance(data, OwnGraphs):
+        return data
+    if isinstance(data, Path) and not data.exists():
         raise InputError(f"{data}: no such file or folder")
+    if source == "molecules":
+        return Molecules(data, targets, group)
+    if not isinstance(data, Path):
+        return GraphsInMemory(data)
     return GraphsOnDisk(data, group) if source == "files" or has_graph_files(data) else None
 
 

@@ -28,7 +28,7 @@ class GraphsOnDisk(OwnGraphs):
     def has_part(self, split: str) -> bool:
         return self._root.is_dir() and bool(self._files(split) or self._folders(split))
 
-    def _read(self, split: str, schema: Schema | None) -> Iterable[Record] | None:
+    def read_part(self, split: str, schema: Schema | None) -> Iterable[Record] | None:
         if not self.has_part(split):
             if split != "train":
                 return None
@@ -37,9 +37,9 @@ class GraphsOnDisk(OwnGraphs):
             return self._read_tables(self._root, schema)
         files, folders = self._files(split), self._folders(split)
         if files:
-            _first_of([files[0], *folders])
+            first_of([files[0], *folders])
             return self._read_files(files, schema)
-        folder = _first_of(folders)
+        folder = first_of(folders)
         tables = self._read_tables(folder, schema)
         return tables or self._read_files(expand([folder], GRAPH_SUFFIXES), schema)
 
@@ -47,22 +47,22 @@ class GraphsOnDisk(OwnGraphs):
         return f"{self._root}: found no {split} file, such as {split}.jsonl"
 
     def _files(self, split: str) -> list[Path]:
-        return _find(self._root, SPLIT_NAMES[split], GRAPH_SUFFIXES)
+        return find_named(self._root, SPLIT_NAMES[split], GRAPH_SUFFIXES)
 
     def _folders(self, split: str) -> list[Path]:
-        return [path for path in _find(self._root, SPLIT_NAMES[split], ("",)) if path.is_dir()]
+        return [path for path in find_named(self._root, SPLIT_NAMES[split], ("",)) if path.is_dir()]
 
     def _read_files(self, paths: Sequence[Path], schema: Schema | None) -> Iterable[Record]:
         records = GraphFiles(paths, schema)
         return with_group_from_parquet(records, paths, self._group) if self._group else records
 
     def _read_tables(self, folder: Path, schema: Schema | None) -> Iterable[Record] | None:
-        nodes = _find(folder, ["nodes"], TABLE_SUFFIXES)
-        edges = _find(folder, ["edges"], TABLE_SUFFIXES)
-        pairs = _find(folder, ["pairs"], TABLE_SUFFIXES)
+        nodes = find_named(folder, ["nodes"], TABLE_SUFFIXES)
+        edges = find_named(folder, ["edges"], TABLE_SUFFIXES)
+        pairs = find_named(folder, ["pairs"], TABLE_SUFFIXES)
         if not (nodes and edges):
             return None
-        paths = _first_of(nodes), _first_of(edges), _first_of(pairs) if pairs else None
+        paths = first_of(nodes), first_of(edges), first_of(pairs) if pairs else None
         if self._group is None:
             return Tables(*paths, schema)
         records = Tables(*paths, schema, not_features=[self._group])
@@ -75,17 +75,17 @@ def has_graph_files(root: Path) -> bool:
     """Return whether `root` is a graph file, or holds one that is named after a split."""
     if root.is_file():
         return root.name.lower().endswith(GRAPH_SUFFIXES)
-    return any(_find(root, names, GRAPH_SUFFIXES) for names in SPLIT_NAMES.values())
+    return any(find_named(root, names, GRAPH_SUFFIXES) for names in SPLIT_NAMES.values())
 
 
-def _first_of(candidates: Sequence[Path]) -> Path:
+def first_of(candidates: Sequence[Path]) -> Path:
     """Return the first of several paths that could each be the data, and warn of the others."""
     for other in candidates[1:]:
         log.warning("warning: %s is not read, as there is also %s", other, candidates[0].name)
     return candidates[0]
 
 
-def _find(folder: Path, stems: Sequence[str], suffixes: Sequence[str]) -> list[Path]:
+def find_named(folder: Path, stems: Sequence[str], suffixes: Sequence[str]) -> list[Path]:
     """Return the folder's entries that have one of these stems and suffixes, in any letter case."""
     names = {stem + suffix for stem in stems for suffix in suffixes}
     return sorted(path for path in folder.iterdir() if path.name.lower() in names)

@@ -33,7 +33,7 @@ class GraphsInMemory(OwnGraphs):
     def has_part(self, split: str) -> bool:
         return self._has_named_parts and split in self._parts
 
-    def _read(self, split: str, schema: Schema | None) -> Iterator[Record] | None:
+    def read_part(self, split: str, schema: Schema | None) -> Iterator[Record] | None:
         if split not in self._parts:
             return None
         name, graphs = self._parts[split]

@@ -27,7 +27,7 @@ class OwnGraphs(ABC):
         """Return whether some of the graphs are named after `split`."""
 
     @abstractmethod
-    def _read(self, split: str, schema: Schema | None) -> Iterable[Record] | None:
+    def read_part(self, split: str, schema: Schema | None) -> Iterable[Record] | None:
         """Return the graphs of one part, or `None` if there is no such part."""
 
     @abstractmethod
@@ -40,10 +40,10 @@ class OwnGraphs(ABC):
         A split with no part of its own is the training graphs that have its mask. Graphs with
         neither named parts nor masks can also be read, all together, as `test`.
         """
-        part = self._read(split, schema)
+        part = self.read_part(split, schema)
         if part is not None:
             return first_share(list(part), share)
-        training = self._read("train", schema)
+        training = self.read_part("train", schema)
         if training is None:
             raise InputError(self._lacks(split))
         records = list(training)
