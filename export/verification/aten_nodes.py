@@ -31,6 +31,7 @@ def is_integer(node: Node) -> bool:
 
 def arguments_of(node: Node) -> Iterable[tuple[Any, Any]]:
     """Return each parameter of an op's schema, with the value that it is given or defaults to."""
+    assert isinstance(node.target, OpOverload)
     parameters = schema_of(node.target).arguments
     rest = [node.kwargs.get(p.name, p.default_value) for p in parameters[len(node.args) :]]
     return zip(parameters, [*node.args, *rest], strict=True)
@@ -59,7 +60,9 @@ def indices_of(name: str, node: Node) -> Iterator[tuple[int, Node]]:
     elif name in INDEXED_BY_A_LIST:
         dim = 0
         for index in args[1]:
-            is_mask = index is not None and not is_integer(index)
-            if index is not None and not is_mask:
+            if index is not None and not is_integer(index):  # A mask covers several axes.
+                dim += index.meta["val"].dim()
+                continue
+            if index is not None:
                 yield dim, index
-            dim += index.meta["val"].dim() if is_mask else 1
+            dim += 1

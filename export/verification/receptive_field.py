@@ -1,10 +1,11 @@
 """Finds how far a model sees, and confirms it by running the file on a cut of a larger graph."""
 
+import logging
+
 import torch
 from torch import Tensor
 from torch.export import ExportedProgram
 
-from ...base.errors import InputError
 from ...graphs import TensorSpec
 from ...graphs.schema import GRAPHS, PAIRS, Role
 from ...runtime.metadata import ReceptiveField
@@ -17,6 +18,8 @@ from .comparing import TOLERANCE, relative_error
 from .hops import count_hops
 from .mixing import Mixing
 
+log = logging.getLogger(__name__)
+
 _SPARSE_GRAPH = Case([(400, 640)], isolated=0)  # A few hops reach only a small part of it.
 _ASKED = 4  # How many nodes of each type, and how many pairs, the cut is made for.
 _MARGIN = 10  # Times the usual tolerance: a missing hop shows far more than rounding does.
@@ -28,6 +31,16 @@ def find_receptive_field(
     program: ExportedProgram, mixing: Mixing, model: Model, trials: Trials
 ) -> ReceptiveField | None:
     """Return the part of a graph that a node's answer depends on. None is the whole graph."""
+    try:
+        return _confirmed_field(program, mixing, model, trials)
+    except Exception:  # The file is sound all the same, and the whole graph is never too little.
+        log.debug("could not tell how far the model sees", exc_info=True)
+        return None
+
+
+def _confirmed_field(
+    program: ExportedProgram, mixing: Mixing, model: Model, trials: Trials
+) -> ReceptiveField | None:
     signature, outputs = trials.plan.signature, model.metadata.schema.outputs
     if trials.plan.rejection or not all(map(_can_be_cut, signature.specs.values())):
         return None
@@ -39,11 +52,8 @@ def find_receptive_field(
 
     whole = trials.sample(_SPARSE_GRAPH)
     asked, kept = _rows_needed(signature, whole, field)
-    try:
-        expected = model.run(as_arrays(whole))
-        actual = model.run(as_arrays(_cut(signature, whole, kept)))
-    except InputError:  # The model asserts something that the cut lacks.
-        return None
+    expected = model.run(as_arrays(whole))
+    actual = model.run(as_arrays(_cut(signature, whole, kept)))
     for name, spec in outputs.items():
         ((dimension, axis),) = spec.counted_axes.items()
         in_whole = expected[name].compress(asked[axis].numpy(), dimension)

@@ -1,4 +1,7 @@
-"""How far export finds that a model sees, against what its layers are known to see."""
+"""How far export finds that a model sees, against what its layers are known to see.
+
+The tests of stored graphs do the same for GCN, SAGE, GAT, typed and link models.
+"""
 
 import pytest
 import torch
@@ -22,9 +25,7 @@ def both_ways(x, edge_index):
 
 
 CASES = {
-    "GCN": (lambda: Layer(pyg.GCN(4, 4, 2)), (3, "in")),
     "weighted GCN": (lambda: Layer(pyg.GCNConv(4, 4), "x edge_index edge_weight"), (2, "in")),
-    "GAT": (lambda: Layer(pyg.GAT(4, 4, 2)), (2, "in")),
     "reversed SAGE": (lambda: Layer(pyg.SAGEConv(4, 4, flow="target_to_source")), (1, "out")),
     "DiagGCN": (lambda: Layer(DiagGCN(4, 2, 2, hops=(1, 2))), (3, "in")),
     "both ways": (lambda: Layer(both_ways), (1, "both")),
@@ -50,3 +51,9 @@ def test_hops_and_direction(name, tmp_path):
 def test_the_trial_rejects_a_count_that_leaves_out_the_degrees(tmp_path, monkeypatch):
     monkeypatch.setattr(receptive_field, "count_hops", lambda *_: ReceptiveField(1, "in"))
     assert exported(Layer(pyg.GCNConv(4, 4)), tmp_path).receptive_field is None
+
+
+def test_an_analysis_that_fails_does_not_fail_the_export(tmp_path, monkeypatch):
+    monkeypatch.setattr(receptive_field, "count_hops", lambda *_: [][0])
+    report = exported(Layer(both_ways), tmp_path)
+    assert report.mergeable and report.receptive_field is None
