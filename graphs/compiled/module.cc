@@ -6,6 +6,7 @@ PyMODINIT_FUNC PyInit__compiled() {
                                   {"fill", gnnserve::fill, METH_VARARGS, nullptr},
                                   {"fields", gnnserve::fields, METH_VARARGS, nullptr},
                                   {"merge", gnnserve::merge, METH_VARARGS, nullptr},
+                                  {"neighbourhood", gnnserve::neighbourhood, METH_VARARGS, nullptr},
                                   {}};
   static PyModuleDef module{
       PyModuleDef_HEAD_INIT, "_compiled", nullptr, 0, methods, {}, {}, {}, {}};

@@ -96,5 +96,6 @@ PyObject* list_shape(PyObject*, PyObject* value);
 PyObject* fill(PyObject*, PyObject* arguments);
 PyObject* fields(PyObject*, PyObject* arguments);
 PyObject* merge(PyObject*, PyObject* arguments);
+PyObject* neighbourhood(PyObject*, PyObject* arguments);
 
 }  // namespace gnnserve
