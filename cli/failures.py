@@ -9,7 +9,7 @@ from ..base.errors import InputError, ModelError
 _MODULES_OF_EXTRA = {
     "train": (
         *("torch", "torch_geometric", "onnx", "onnx_ir", "onnxscript", "safetensors"),
-        *("matplotlib", "faker", "fast_tsp", "platformdirs", "rapidfuzz", "scipy", "skimage"),
+        *("matplotlib", "faker", "fast_tsp", "rapidfuzz", "scipy", "skimage"),
     ),
     "ray": ("ray",),
 }

@@ -27,6 +27,13 @@ def serve(
     threads: Annotated[
         int, typer.Option(min=1, max=1024, help="Threads for each model in each worker.")
     ] = 1,
+    graph: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=PATH",
+            help="A graph for that model to be asked about: a file, or a folder of tables.",
+        ),
+    ] = None,
     max_body_mb: Annotated[int, _limit("The largest request body.")] = 64,
     max_nodes: Annotated[int, _limit("The most nodes in one graph, of all types.")] = 1_000_000,
     max_edges: Annotated[int, _limit("The most edges in one graph, of all types.")] = 10_000_000,
@@ -38,7 +45,9 @@ def serve(
     from ..serve import Limits, Settings, launch
 
     limits = Limits(max_body_mb, max_nodes, max_edges, max_graphs, max_depth, max_queue)
-    settings = Settings(_named_models(models or []), device, threads, workers, limits)
+    named = _named_models(models or [])
+    graphs = _named_graphs(graph or [], list(named))
+    settings = Settings(named, device, threads, workers, limits, graphs=graphs)
     launch.serve(settings, host, port)
 
 
@@ -53,3 +62,18 @@ def _named_models(arguments: list[str]) -> dict[str, Path]:
             raise InputError(f"two models are named {name}")
         models[name] = Path(path).expanduser()
     return models
+
+
+def _named_graphs(arguments: list[str], models: list[str]) -> dict[str, Path]:
+    """Return each graph by its model's name. With one model, an argument may be just PATH."""
+    graphs = {}
+    for argument in arguments:
+        name, _, path = argument.partition("=")
+        if not path or Path(argument).exists():
+            if len(models) != 1:
+                raise InputError(f"--graph {argument}: say which model it is for, as NAME=PATH")
+            name, path = models[0], argument
+        if name in graphs:
+            raise InputError(f"{name} is given two graphs")
+        graphs[name] = Path(path).expanduser()
+    return graphs

@@ -79,7 +79,7 @@ class GraphCheck:
                 (self._sizes[axis],) = self._axes.lengths([arrays], axis)
         self._limits.check(self._axes, self._sizes)
         for axis, name in self._axes.stated_by.items():
-            arrays[name] = _stating(name, self._inputs[name], self._sizes[axis])
+            arrays[name] = stating(name, self._inputs[name], self._sizes[axis])
         return arrays
 
     def _learn(self, axis: str, length: int, source: str) -> None:
@@ -249,7 +249,7 @@ def _stated_length(name: str, spec: TensorSpec, value: Any) -> int:
     return array.item(-1)
 
 
-def _stating(name: str, spec: TensorSpec, length: int) -> NDArray:
+def stating(name: str, spec: TensorSpec, length: int) -> NDArray:
     """Return the array with which one graph states `length` in the role of `spec`."""
     if spec.role is Role.BATCH:
         return np.broadcast_to(np.zeros((), spec.dtype), length)  # It takes no memory.

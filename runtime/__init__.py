@@ -9,5 +9,6 @@ from ..base.errors import ModelError
 from .predictor import Predictor
 from .results import Result
 from .session import open_session
+from .stored import QueryResult, StoredGraph
 
-__all__ = ["ModelError", "Predictor", "Result", "open_session"]
+__all__ = ["ModelError", "Predictor", "QueryResult", "Result", "StoredGraph", "open_session"]

@@ -75,8 +75,7 @@ class OutputDecoder:
         if self.kind is None:
             return [Result(None, None, None, None, arrays) for arrays in batch.split(outputs)]
         main = outputs[self.main]
-        if not np.isfinite(main).all():
-            raise InputError("the model's output overflows: some feature is far too large")
+        check_finite(main)
         nothing = repeat(None)
         predictions = _by_graph(batch, self._predictions(main), self.level)
         scores = nothing if self.kind == "value" else _by_graph(batch, main, self.level)
@@ -97,6 +96,17 @@ class OutputDecoder:
         if self.kind == "labels":
             return [self.classes[holds] for holds in main > 0.5]
         return main[:, 0] if main.shape[1] == 1 else main
+
+    def decode_rows(self, main: NDArray) -> tuple[Any, NDArray | None]:
+        """Return the `prediction` and the `scores` for some rows of a trained model's output."""
+        check_finite(main)
+        return self._predictions(main), None if self.kind == "value" else main
+
+
+def check_finite(main: NDArray) -> None:
+    """Raise an `InputError` if a trained model's output holds NaN or infinity."""
+    if not np.isfinite(main).all():
+        raise InputError("the model's output overflows: some feature is far too large")
 
 
 def _by_graph(batch: Batch, rows: Any, axis: object) -> Any:

@@ -8,7 +8,7 @@ from ..base.errors import InputError, ModelError
 from ..graphs.examples import example_graph
 from ..receipts import Extractor
 from ..receipts.extractor import TASK as RECEIPT_TASK
-from ..runtime import Predictor
+from ..runtime import Predictor, StoredGraph
 from ..runtime.model import Model
 from ..runtime.session import Device
 from .examples import RECEIPT
@@ -28,6 +28,7 @@ class Catalogue:
     Attributes:
         predictors: The graph models, by name.
         example_sizes: For each of them, the size of the example graph that the API's docs show.
+        graphs: The stored graphs, by the names of their models.
         extractor: The one receipt model, which is called `extractor_name`.
         device: Where they all run.
     """
@@ -57,13 +58,32 @@ class Catalogue:
         self.extractor_name, self.extractor = extractors.popitem()
         self.extractor.extract(RECEIPT)
         self.device = self.extractor.model.device
+        self.graphs = _open_graphs(settings, self.predictors)
 
     def describe(self) -> list[dict[str, Any]]:
         """Return each model's name, route, schema and device."""
         models = [(self.extractor_name, "/v1/receipts", self.extractor.model)]
         for name, predictor in self.predictors.items():
             models.append((name, f"/v1/models/{name}/predict", predictor.model))
-        return [{"name": name, "route": route, **model.describe()} for name, route, model in models]
+        entries = [
+            {"name": name, "route": route, **each.describe()} for name, route, each in models
+        ]
+        for entry in entries:
+            if graph := self.graphs.get(entry["name"]):
+                entry["graph"] = {"route": f"/v1/models/{entry['name']}/query", **graph.describe()}
+        return entries
+
+
+def _open_graphs(settings: Settings, predictors: dict[str, Predictor]) -> dict[str, StoredGraph]:
+    for name in settings.graphs:
+        if name not in predictors:
+            known = ", ".join(predictors) or "none"
+            raise InputError(f"{name!r} is given a graph, but the graph models are: {known}")
+    limits = settings.limits
+    return {
+        name: StoredGraph(predictors[name], path, max_nodes=limits.nodes, max_edges=limits.edges)
+        for name, path in settings.graphs.items()
+    }
 
 
 def _warm_up(name: str, predictor: Predictor) -> int:

@@ -4,7 +4,6 @@ import ipaddress
 import logging
 import os
 import socket
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,8 +11,7 @@ import bentoml
 from bentoml._internal.configuration.containers import BentoMLContainer
 
 from ..base.errors import InputError, ModelError
-from ..runtime.session import Device
-from .catalogue import Catalogue
+from .preloading import load_once
 from .settings import API_KEY_VARIABLE, SETTINGS_VARIABLE, Settings, api_key
 from .supervision import Supervisor
 
@@ -26,8 +24,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
     has_key = bool(api_key())
     with TemporaryDirectory(prefix="gnnserve-") as folder:
         supervisor = Supervisor(os.getpid(), Path(folder))
-        copied = supervisor.copy_models(settings)
-        copied = replace(copied, device=_check_models(copied, settings))
+        copied = load_once(supervisor.copy_models(settings), settings)
         supervisor.announce(copied)
         os.environ[SETTINGS_VARIABLE] = copied.to_json()
 
@@ -39,17 +36,6 @@ def serve(settings: Settings, host: str, port: int) -> None:
 
         if reason := supervisor.failure():
             raise ModelError(f"the server stopped because no worker could start: {reason}")
-
-
-def _check_models(copied: Settings, original: Settings) -> Device:
-    """Load the copies as a worker will, and return the device that they run on."""
-    try:
-        return Catalogue(copied).device
-    except (InputError, ModelError) as error:
-        message = str(error)
-        for name, copy in copied.models.items():
-            message = message.replace(str(copy), str(original.models[name]))
-        raise type(error)(message) from None
 
 
 def _run_bentoml(address: str, port: int, home: str) -> None:

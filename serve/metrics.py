@@ -37,6 +37,12 @@ BATCH = Histogram(
     buckets=[2**power for power in range(12)],
     registry=_REGISTRY,
 )
+QUERIES = Counter(
+    "gnnserve_queries",
+    "Queries of a stored graph that were answered.",
+    ["model", "method"],
+    registry=_REGISTRY,
+)
 QUEUE = Gauge(
     "gnnserve_queue_depth",
     "Requests accepted whose answers have not yet been sent.",

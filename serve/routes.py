@@ -21,6 +21,7 @@ from .graph_routes import GraphRoutes
 from .handlers import Handler, constant
 from .openapi import bentoml_schema, openapi
 from .pages import pages
+from .query_routes import QueryRoutes
 from .receipt_routes import ReceiptRoutes
 from .refusals import Refusal, error_response
 from .responses import Response, json_response
@@ -46,6 +47,7 @@ class Api:
         self._key = key.encode()
         self._admission = Admission(limits)
         self._graphs = GraphRoutes(catalogue.predictors, limits)
+        queries = QueryRoutes(catalogue.graphs, limits)
         receipts = ReceiptRoutes(catalogue.extractor_name, catalogue.extractor, limits)
 
         server = {
@@ -55,6 +57,7 @@ class Api:
         }
         handlers: dict[tuple[str, str], Handler] = {
             ("POST", "/v1/models/{name}/predict"): self._graphs.predict,
+            ("POST", "/v1/models/{name}/query"): queries.query,
             ("POST", "/v1/receipts"): receipts.read_receipt,
             ("GET", "/v1/models"): _constant_json({"models": catalogue.describe()}),
             ("GET", "/metrics"): _metrics,

@@ -19,6 +19,7 @@ from starlette.types import Receive, Scope, Send
 
 from .catalogue import Catalogue
 from .connections import use_guarded_connections
+from .preloading import load_once
 from .routes import Api
 from .settings import Settings, api_key
 from .supervision import Supervisor
@@ -83,13 +84,14 @@ def create_service(settings: Settings, image: Image | None = None) -> Any:
 
 
 def _become_supervisor(settings: Settings) -> None:
-    """Copy the models for the workers of `bentoml serve`. `gnnserve serve` has done so already."""
+    """Copy the models and store the graphs for `bentoml serve`, as `gnnserve serve` has already."""
     announced = Supervisor.from_environment()
     if announced and announced.pid == os.getpid() and announced.has_announced(settings):
         return
     supervisor = Supervisor(os.getpid(), Path(tempfile.mkdtemp(prefix="gnnserve-")))
     atexit.register(supervisor.remove_folder)
-    supervisor.announce(supervisor.copy_models(settings))
+    copied = supervisor.copy_models(settings)
+    supervisor.announce(load_once(copied, settings) if settings.graphs else copied)
 
 
 def _supervisor_of_worker() -> Supervisor | None:

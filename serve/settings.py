@@ -62,6 +62,7 @@ class Settings:
         models: The file of each model, by name. A receipt model replaces the shipped one.
         threads: How many threads each model has in each worker.
         workers: How many processes answer requests.
+        graphs: The stored graph of some of the models, by the model's name: a file or a folder.
     """
 
     models: Mapping[str, str | os.PathLike[str]] = field(default_factory=dict)
@@ -69,6 +70,7 @@ class Settings:
     threads: int = 1
     workers: int = 1
     limits: Limits = Limits()
+    graphs: Mapping[str, str | os.PathLike[str]] = field(default_factory=dict)
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=os.fspath)

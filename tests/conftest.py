@@ -24,6 +24,12 @@ def pytest_runtest_setup(item):
             pytest.skip(f"no CUDA: {cuda.obstacle()}")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def graph_cache(tmp_path_factory):
+    """Stored graphs stay out of the user's own cache."""
+    os.environ["GNNSERVE_GRAPH_CACHE"] = str(tmp_path_factory.mktemp("graph-cache"))
+
+
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
     """`trained(kind)` has the data, run folder and exported model of one of `toys.TASKS`."""

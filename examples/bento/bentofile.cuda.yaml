@@ -1,5 +1,5 @@
 service: "service:service"
-include: ["service.py", "*.onnx", "wheels/"]
+include: ["service.py", "*.onnx", "graphs/", "wheels/"]
 args:
   device: cuda
 envs:

@@ -1,5 +1,5 @@
 service: "service:service"
-include: ["service.py", "*.onnx", "wheels/"]
+include: ["service.py", "*.onnx", "graphs/", "wheels/"]
 python:
   requirements_txt: requirements.txt
   lock_packages: false

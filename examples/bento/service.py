@@ -1,4 +1,7 @@
-"""A Bento of the receipt model, and of every .onnx file in this folder."""
+"""A Bento of the receipt model, and of every .onnx file in this folder.
+
+The stored graph of NAME.onnx goes in graphs/, as a folder NAME or a file such as NAME.npz.
+"""
 
 import os
 from pathlib import Path
@@ -12,9 +15,14 @@ from gnnserve.serve import Settings, create_service
 arguments = vars(bentoml.use_arguments())
 device = os.environ.get("GNNSERVE_DEVICE") or arguments.get("device")
 
+here = Path(__file__).parent
+models = {path.stem: path for path in here.glob("*.onnx")}
+graphs = {Path(path.name.removesuffix(".gz")).stem: path for path in here.glob("graphs/[!.]*")}
+
 service = create_service(
     Settings(
-        models={path.stem: path for path in Path(__file__).parent.glob("*.onnx")},
+        models=models,
+        graphs=graphs,
         device="cuda" if device == "cuda" else "cpu",
     ),
     # The Dockerfile installs the requirements before it copies the rest of this folder.

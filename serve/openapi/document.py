@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from importlib.metadata import version
 
 from ..catalogue import Catalogue
+from ..query_routes import QUERY_KEYS
 from .graphs import graph_keys, infer_operation, predict_operation
 from .parts import Json, array_of, get_operation, object_of
+from .queries import query_operation
 from .receipts import receipts_operation
 
 _PLAIN_ROUTES = {
     "/livez": "Whether the server is alive",
-    "/readyz": "Whether every model is loaded and warm",
+    "/readyz": "Whether every model is loaded and warm, and every stored graph scored",
     "/metrics": "Prometheus metrics",
     "/v2": "The server's name and extensions (Open Inference Protocol)",
 }
@@ -35,6 +37,8 @@ def openapi(catalogue: Catalogue) -> Json:
         for suffix, subject in (("", "tensors"), ("/config", "configuration")):
             summary = f"{name}'s {subject} (Open Inference Protocol)"
             paths[f"/v2/models/{name}{suffix}"] = {"get": get_operation(summary, _ANY_OBJECT)}
+    for name, graph in catalogue.graphs.items():
+        paths[f"/v1/models/{name}/query"] = {"post": query_operation(name, graph)}
     return {
         "openapi": "3.1.0",
         "info": {"title": "gnnserve", "version": version("gnnserve")},
@@ -45,12 +49,14 @@ def openapi(catalogue: Catalogue) -> Json:
 
 
 def bentoml_schema(catalogue: Catalogue) -> Json:
-    """Return what gives BentoML's client its methods: `receipts`, and `predict_NAME` for each."""
+    """Return what gives BentoML's client its methods: `receipts`, `predict_NAME`, `query_NAME`."""
     routes = [_client_method("receipts", "/v1/receipts", ["boxes", "id"])]
     for name, predictor in catalogue.predictors.items():
-        method = "predict_" + name.replace("-", "_").replace(".", "_")
+        suffix = name.replace("-", "_").replace(".", "_")
         arguments = [*graph_keys(predictor.schema), "graphs"]
-        routes.append(_client_method(method, f"/v1/models/{name}/predict", arguments))
+        routes.append(_client_method(f"predict_{suffix}", f"/v1/models/{name}/predict", arguments))
+        if name in catalogue.graphs:
+            routes.append(_client_method(f"query_{suffix}", f"/v1/models/{name}/query", QUERY_KEYS))
     return {"name": "gnnserve", "type": "service", "routes": routes}
 
 

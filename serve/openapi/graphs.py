@@ -32,7 +32,7 @@ _TENSORS = array_of(
 
 def predict_operation(name: str, predictor: Predictor, example_size: int) -> Json:
     graph = _graph(predictor.schema)
-    result = _result(predictor)
+    result = result_of(predictor)
     failure = object_of({"id": ID, "error": STRING})
     results = object_of({"results": array_of({"anyOf": [result, failure]})})
     embeddings = query_parameter("embeddings", "Also return the embeddings.")
@@ -105,12 +105,12 @@ def _nested_input(value: TensorSpec | dict[str, Any]) -> Json:
 
 
 def _input(spec: TensorSpec) -> Json:
-    entry = _entry(spec, may_be_null=spec.allow_nan)
+    entry = entry_of(spec, may_be_null=spec.allow_nan)
     description = str(spec)
     if spec.role is not Role.VALUES:
         entry["minimum"] = 0
         description += f", {spec.role} of {' and '.join(map(str, spec.indexes))}"
-    schema = _tensor(entry, spec)
+    schema = tensor_of(entry, spec.shape)
     if spec.role is Role.INDEX and len(spec.shape) == 2 and spec.shape[0] == 2:
         del schema["minItems"]  # [] stands for no edges, just as [[], []] does.
     if spec.shape[:1] == (GRAPHS,):  # A graph's own value may leave this axis out.
@@ -118,25 +118,26 @@ def _input(spec: TensorSpec) -> Json:
     return schema | {"description": description}
 
 
-def _entry(spec: TensorSpec, may_be_null: bool) -> Json:
+def entry_of(spec: TensorSpec, may_be_null: bool) -> Json:
     """Return the JSON Schema of one value. JSON has no NaN, so null stands for it."""
     json_type = _JSON_TYPES[np.dtype(spec.dtype).kind]
     return {"type": [json_type, "null"] if may_be_null and json_type == "number" else json_type}
 
 
-def _tensor(entry: Json, spec: TensorSpec) -> Json:
+def tensor_of(entry: Json, shape: tuple[int | str, ...]) -> Json:
     schema = entry
-    for axis in reversed(spec.shape):
+    for axis in reversed(shape):
         schema = array_of(schema, axis)
     return schema
 
 
-def _result(predictor: Predictor) -> Json:
+def result_of(predictor: Predictor) -> Json:
     """Return the JSON Schema of one graph's result."""
     decoder, outputs = predictor.decoder, predictor.schema.outputs
     if decoder.kind is None:
         tensors = {
-            name: _tensor(_entry(spec, may_be_null=True), spec) for name, spec in outputs.items()
+            name: tensor_of(entry_of(spec, may_be_null=True), spec.shape)
+            for name, spec in outputs.items()
         }
         return object_of({"id": ID, "outputs": object_of(tensors)})
 

@@ -18,7 +18,7 @@ _ERRORS = {
     408: "The body arrived too slowly.",
     413: "Past a limit.",
     415: "The body is compressed.",
-    422: "A bad graph or document.",
+    422: "A bad graph, query or document.",
     500: "The server failed, through no fault of the request's.",
     503: "Busy: retry after the seconds in Retry-After.",
 }

@@ -51,6 +51,7 @@ def test_a_bento_is_built_and_served_from_elsewhere(bentofile, trained, tmp_path
         tmp_path / "b",
     )
     shutil.copy(trained("nodes").model, source / "mine.onnx")
+    toys.write_tables(source / "graphs/mine", toys.graphs("nodes", 1))
     (source / "wheels").mkdir(exist_ok=True)
     wheel = source / (source / "requirements.txt").read_text().splitlines()[-1]
     assert f"-{version('gnnserve')}-" in wheel.name
@@ -87,3 +88,4 @@ def test_a_bento_is_built_and_served_from_elsewhere(bentofile, trained, tmp_path
         assert server.http.post(
             "/v1/models/mine/predict", json=toys.graphs("nodes", 1)[0]
         ).is_success
+        assert server.http.post("/v1/models/mine/query", json={"nodes": ["000"]}).is_success

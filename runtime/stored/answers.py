@@ -1,0 +1,42 @@
+"""The answer to a query."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
+
+from ...graphs.schema import Arrays
+
+
+@dataclass(slots=True, eq=False)
+class QueryResult(Mapping[str, Any]):
+    """The answer to a query. What does not apply is `None`. As a mapping, it is the route's JSON.
+
+    Attributes:
+        nodes, pairs: What was asked for.
+        prediction, scores, outputs: As in a `Result`, with a row for each of those.
+        approximate: If a fanout was given, whether it left any edge out.
+    """
+
+    nodes: Any = None
+    pairs: Any = None
+    prediction: Any = None
+    scores: NDArray | None = None
+    outputs: Arrays | None = None
+    approximate: bool | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the fields that apply. Arrays stay arrays."""
+        return {
+            name: value for name in self.__slots__ if (value := getattr(self, name)) is not None
+        }
+
+    def __getitem__(self, key: str) -> Any:
+        return self.to_json()[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.to_json())
+
+    def __len__(self) -> int:
+        return len(self.to_json())
