@@ -99,7 +99,6 @@ class OutputDecoder:
 
     def decode_rows(self, main: NDArray) -> tuple[Any, NDArray | None]:
         """Return the `prediction` and the `scores` for some rows of a trained model's output."""
-        check_finite(main)
         return self._predictions(main), None if self.kind == "value" else main
 
 

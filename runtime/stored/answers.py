@@ -16,6 +16,7 @@ class QueryResult(Mapping[str, Any]):
     Attributes:
         nodes, pairs: What was asked for.
         prediction, scores, outputs: As in a `Result`, with a row for each of those.
+        targets, warnings: As in a `Result`. The warnings are about what the query adds.
         approximate: If a fanout was given, whether it left any edge out.
     """
 
@@ -24,6 +25,8 @@ class QueryResult(Mapping[str, Any]):
     prediction: Any = None
     scores: NDArray | None = None
     outputs: Arrays | None = None
+    targets: tuple[str, ...] | None = None
+    warnings: list[str] | None = None
     approximate: bool | None = None
 
     def to_json(self) -> dict[str, Any]:

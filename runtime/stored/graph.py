@@ -10,6 +10,7 @@ from ...base.errors import InputError
 from ...graphs.neighbourhood import NO_LIMIT
 from ...graphs.schema import Arrays
 from ..predictor import Predictor
+from ..results import check_finite
 from . import subgraphs
 from .answers import QueryResult
 from .cache import open_store
@@ -127,6 +128,8 @@ class StoredGraph:
             column.name: column.from_rows(all_rows[column.name][rows])
             for (column, _), rows in zip(wanted, chosen, strict=True)
         }
+        if self.predictor.decoder.kind is not None:
+            check_finite(outputs[self.predictor.decoder.main])
         return self._result(query, outputs, subgraph.is_sampled)
 
     def _result(self, query: Query, outputs: Arrays, is_sampled: bool) -> QueryResult:
@@ -137,6 +140,7 @@ class StoredGraph:
             result.outputs = {name: outputs[name] for name in in_order if name in outputs}
         elif decoder.main in outputs:
             result.prediction, result.scores = decoder.decode_rows(outputs[decoder.main])
+        result.targets, result.warnings = decoder.targets, query.warnings or None
         if query.fanout is not None:
             result.approximate = is_sampled
         return result

@@ -45,6 +45,7 @@ class Query:
     new_edges: dict[str, NDArray[np.int64]] = field(default_factory=dict)
     changes: dict[str, ChangedRows] = field(default_factory=dict)
     fanout: int | None = None
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def is_look_up(self) -> bool:
@@ -145,7 +146,7 @@ class QueryReader:
             features.read(here, item, row, is_new=row >= first_row)
         if new_nodes:
             self._query.new_nodes[node_type.name] = new_nodes
-        self._query.changes |= features.changes()
+        features.add_to(self._query)
 
     def _add_edges(self, place: str, edge_type: EdgeType, items: Sequence[Any]) -> None:
         first_row = self._contents.edge_counts[edge_type.name]
@@ -159,7 +160,7 @@ class QueryReader:
             features.read(here, item, first_row + at, is_new=True)
         if rows:
             self._query.new_edges[edge_type.name] = _as_ends(rows)
-        self._query.changes |= features.changes()
+        features.add_to(self._query)
 
     def _row_of(self, node_type: NodeType, node_id: Any, place: str, at: int, key: str = "") -> int:
         text = node_id if type(node_id) is str else _id_text(node_id, place, at, key)
@@ -186,22 +187,31 @@ class _Features:
     def __init__(self, columns: dict[str, Column]) -> None:
         self._columns = columns
         self._values: dict[str, dict[int, NDArray]] = {key: {} for key in columns}
+        self._warnings: dict[tuple[str, int], str] = {}  # The first for each column of an input.
 
     def read(self, place: str, item: Mapping[str, Any], row: int, is_new: bool) -> None:
         """Take one row's features. A stored node keeps those that are not given."""
         for key, column in self._columns.items():
             if key in item:
                 self._values[key][row] = _checked_row(f"{place}.{key}", item[key], column)
+                if column.spec.allow_unknown:
+                    self._note_unknown_categories(place, key, self._values[key][row])
             elif is_new:
                 raise InputError(f"{place}.{key} is missing")
 
-    def changes(self) -> dict[str, ChangedRows]:
-        changes = {}
+    def add_to(self, query: Query) -> None:
+        query.warnings += self._warnings.values()
         for key, by_row in self._values.items():
             if rows := sorted(by_row):
                 values = np.array([by_row[row] for row in rows])
-                changes[self._columns[key].name] = ChangedRows(np.array(rows, np.int64), values)
-        return changes
+                changed = ChangedRows(np.array(rows, np.int64), values)
+                query.changes[self._columns[key].name] = changed
+
+    def _note_unknown_categories(self, place: str, key: str, values: NDArray) -> None:
+        for at, known in self._columns[key].spec.categories.items():
+            if values.item(at) not in known:
+                warning = f"{place}.{key}[{at}] is {values.item(at):.10g}, an unknown category"
+                self._warnings.setdefault((key, at), warning)
 
 
 def _checked_row(place: str, value: Any, column: Column) -> NDArray:

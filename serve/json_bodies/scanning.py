@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ..refusals import Refusal
 
 _BLOCK_BYTES = 2**18  # Scanned at once, so that the arrays of one step stay in the CPU's cache.
+_SHORT_BYTES = 2**12  # Such a text often has too few brackets to need a closer look.
 _MAX_MARKED_DEPTH = 255  # A depth is stored in one byte.
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
@@ -18,6 +19,8 @@ _DEPTH_STEPS = bytes(1 if c in b"[{" else 255 if c in b"]}" else 0 for c in rang
 
 def check_depth(text: bytes, max_depth: int) -> None:
     """Refuse a small text that nests too deeply."""
+    if len(text) <= _SHORT_BYTES and text.count(b"[") + text.count(b"{") <= max_depth:
+        return
     steps = _STRING.sub(b"", text).translate(_DEPTH_STEPS, _NOT_BRACKETS)
     _check_depths(np.frombuffer(steps, np.int8).cumsum(dtype=np.int32), max_depth)
 

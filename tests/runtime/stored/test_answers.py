@@ -258,10 +258,10 @@ def test_a_trained_model_answers_as_predict_does(kind, trained, tmp_path):
     stored = StoredGraph(predictor, toys.write_lines(tmp_path / "g.jsonl", [graph]))
     new = len(graph["x"])
     add = {
-        "nodes": [{"id": new, "x": [-1, 5]}],
+        "nodes": [{"id": new, "x": [-1, 4]}],
         "edges": [{"source": 2, "target": new, "edge_attr": [0.5]}],
     }
-    graph["x"].append([-1, 5])
+    graph["x"].append([-1, 4])
     graph["edge_attr"].append([0.5])
     graph["edge_index"] = np.append(graph["edge_index"], [[2], [new]], axis=1)
     graph["pairs"] = [[new, 0], [1, new]]
@@ -273,6 +273,7 @@ def test_a_trained_model_answers_as_predict_does(kind, trained, tmp_path):
     else:
         answer, rows = stored.query([new, 0], add=add), [new, 0]
     dense.assert_close(answer.scores, expected.scores[rows])
+    assert answer.warnings == ["add.nodes[0].x[1] is 4, an unknown category"]
     for row, prediction in zip(rows, answer.prediction, strict=True):
         assert np.array_equal(prediction, expected.prediction[row])
 
@@ -281,3 +282,39 @@ def test_a_model_of_whole_graphs_is_refused(trained, tmp_path):
     path = toys.write_lines(tmp_path / "g.jsonl", toys.graphs("graphs", 1))
     with pytest.raises(InputError, match="no output with a row for each node or each pair"):
         StoredGraph(Predictor(trained("graphs").model, "cpu", 1), path)
+
+
+class Embeddings(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = torch.nn.Parameter(torch.randn(30, 2))
+
+    def forward(self, edge_index, pairs):
+        h = self.table.index_add(0, edge_index[1], self.table[edge_index[0]])
+        return (h[pairs[0]] * h[pairs[1]]).sum(1)
+
+
+def test_a_model_with_an_embedding_for_each_node_takes_new_edges_only(tmp_path):
+    module, edges = Embeddings(), torch.arange(80).view(2, 40) % 30
+    export_model(module, {"edge_index": edges, "pairs": edges[:, :7]}, tmp_path / "m.onnx")
+    np.savez(tmp_path / "g.npz", edge_index=edges[:, 1:])
+    stored = StoredGraph(Predictor(tmp_path / "m.onnx", "cpu", 1), tmp_path / "g.npz")
+    answer = stored.query(pairs=[[10, 29]], add={"edges": [{"source": 0, "target": 10}]})
+    dense.assert_close(answer.outputs["output"], module(edges, torch.tensor([[10], [29]])).detach())
+    with pytest.raises(InputError, match="would be a new node, but the model takes exactly 30"):
+        stored.query(pairs=[], add={"nodes": [{"id": 30}]})
+
+
+class Parents(torch.nn.Module):
+    def forward(self, x, parent):
+        return x - x[parent]
+
+
+def test_a_model_with_another_kind_of_index_is_only_looked_up(tmp_path):
+    example = {"x": torch.randn(5, 1), "parent": torch.tensor([0, 0, 1, 4, 2])}
+    export_model(Parents(), example, tmp_path / "m.onnx", indexes={"parent": "nodes"})
+    (tmp_path / "nodes.csv").write_text("id,parent,height\nann,bob,5\nbob,bob,3\n")
+    stored = StoredGraph(Predictor(tmp_path / "m.onnx", "cpu", 1), tmp_path)
+    assert stored.query(["bob", "ann"]).outputs["output"].tolist() == [[0], [2]]
+    with pytest.raises(InputError, match=r"nothing can be added .* input parent"):
+        stored.query(["ann"], add={"nodes": [{"id": "ann", "x": [1]}]})
