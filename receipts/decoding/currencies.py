@@ -1,56 +1,141 @@
-"""Finds the currency of an amount."""
+"""Finds the currency of an amount: from a sign on the receipt, or else from its country."""
 
 import re
+from datetime import date
+from typing import NamedTuple
 
-from .countries import dollar_of
+from .countries import likely_countries
 
-_CODE_OF_SIGN = {
+# What each sign, in upper case, may stand for. OCR often drops an accent, as in KC and ZL.
+_SIGNS = {
     "US$": "USD",
-    "CA$": "CAD",
-    "C$": "CAD",
-    "AU$": "AUD",
-    "A$": "AUD",
+    "CA$|C$": "CAD",
+    "AU$|A$": "AUD",
     "NZ$": "NZD",
     "S$": "SGD",
     "HK$": "HKD",
+    "NT$": "TWD",
     "R$": "BRL",
     "RM": "MYR",
     "RP": "IDR",
-    "ZŁ": "PLN",
-    "€": "EUR",
-    "EURO": "EUR",
-    "EUROS": "EUR",
+    "ZŁ|ZL": "PLN",
+    "KČ|KC": "CZK",
+    "KN|KUNA": "HRK",
+    "FT": "HUF",
+    "LEI": "RON",
+    "RMB|元": "CNY",
+    "€|EURO|EUROS|ΕΥΡΩ": "EUR",
     "£": "GBP",
     "₹": "INR",
     "฿": "THB",
+    "₺": "TRY",
+    "₩": "KRW",
+    "₱": "PHP",
+    "₪": "ILS",
+    "₫": "VND",
+    "₴": "UAH",
+    "$|\N{FULLWIDTH DOLLAR SIGN}": "USD CAD AUD NZD SGD HKD TWD MXN",
+    "KR": "SEK NOK DKK ISK",
+    "¥|\N{FULLWIDTH YEN SIGN}": "CNY JPY",
+    "RS|₨": "INR PKR LKR NPR",
 }
-# This is not all of ISO 4217, in which the words ALL, CUP, PEN and TOP are currencies too.
-_CODES = {*_CODE_OF_SIGN.values(), *"AED CHF CNY CZK DKK HUF JPY KRW MXN NOK PHP SEK ZAR".split()}
-_LONGEST_FIRST = sorted({*_CODE_OF_SIGN, *_CODES}, key=lambda name: (-len(name), name))
-_NAMES = "|".join(map(re.escape, _LONGEST_FIRST))
-# A sign anywhere, or a name with no letter on either side.
-_CURRENCY = rf"[€£₹฿]|(?<![^\W\d])(?:{_NAMES})(?![^\W\d])"
+_CODES_OF_SIGN = {
+    sign: frozenset(codes.split()) for signs, codes in _SIGNS.items() for sign in signs.split("|")
+}
+# This is not all of ISO 4217, in which the words ALL, CUP, PEN, TOP and TRY are currencies too.
+_CODES = frozenset({"AED", "BGN", "CHF", "ZAR"}).union(*_CODES_OF_SIGN.values()) - {"TRY", "RON"}
+_CODES_OF_SIGN |= {code: frozenset({code}) for code in _CODES}
+# These are also units or initials. Away from the total, they count only beside a price.
+_SHORT_WORDS = {"ZL", "KC", "KN", "FT", "LEI", "KR", "RS"}
+_USUAL_CODE = {"RS": "INR", "₨": "INR"}  # Where the country is not known.
+_MAX_CONVERSION_MENTIONS = 2  # A total in a second currency, and its rate.
+
+_SIGN = re.compile(
+    "|".join(
+        # A name has no letter on either side, and a symbol may stand anywhere.
+        rf"(?<![^\W\d]){re.escape(sign)}(?![^\W\d])" if sign[0].isalpha() else re.escape(sign)
+        for sign in sorted(_CODES_OF_SIGN, key=lambda sign: (-len(sign), sign))
+    )
+)
+_PRICE = re.compile(r"\d[.,]\d\d")
+
+
+class Currency(NamedTuple):
+    """An ISO 4217 code, and whether it is a guess that the receipt does not print."""
+
+    code: str | None
+    is_inferred: bool = False
+
+
+def find_currency(text: str, line: str = "", page: str = "", day: date | None = None) -> Currency:
+    """Return the currency of the amount `text`, which is on `line` of a receipt from `day`.
+
+    A sign beside the amount decides. Failing that, the rest of the `page` and its country do.
+    """
+    text, line, page = text.upper(), line.upper(), page.upper()
+    beside = _sign_beside(text, line, page)
+    if beside and len(_CODES_OF_SIGN[beside]) == 1:
+        return Currency(min(_CODES_OF_SIGN[beside]))
+
+    local = _currency_of_country(page, day)
+    on_page = _signs_on(page)
+    codes = [min(_CODES_OF_SIGN[sign]) for sign in on_page if len(_CODES_OF_SIGN[sign]) == 1]
+    if any(local in _CODES_OF_SIGN[sign] for sign in ([beside] if beside else on_page)):
+        return Currency(local)
+    if beside:
+        # Some tills print $ for any currency, but none that has a well-known sign of its own.
+        fitting = set(codes) - {"EUR", "GBP", "INR"} if beside == "$" else _CODES_OF_SIGN[beside]
+        if len(printed := fitting.intersection(codes)) == 1:
+            return Currency(min(printed))
+        return Currency(_USUAL_CODE.get(beside), is_inferred=beside in _USUAL_CODE)
+    # A foreign currency that is hardly mentioned is the total converted for a visitor.
+    if local and len(on_page) <= _MAX_CONVERSION_MENTIONS:
+        return Currency(local, is_inferred=True)
+    return Currency(codes[0] if len(set(codes)) == 1 else None)
 
 
 def read_currency(text: str, line: str = "", page: str = "") -> str | None:
-    """Return the ISO 4217 code beside the amount, or else the only one on the page."""
-    for near in (text, line):
-        if found := _codes_in(near):
-            return found[0]
-        if "$" in near:  # Some tills print it for any currency, so the page must tell.
-            break
-    if "$" in page and (dollar := dollar_of(page)):
-        return dollar
-    on_page = set(_codes_in(page))
-    if "$" in text + line:
-        on_page -= {"EUR", "GBP", "INR"}
-    return on_page.pop() if len(on_page) == 1 else None
+    """Return the code that `find_currency` finds."""
+    return find_currency(text, line, page).code
 
 
 def is_currency(word: str) -> bool:
     """Whether a word is a currency's code or sign."""
-    return word.upper() in _LONGEST_FIRST
+    return word.upper() in _CODES_OF_SIGN
 
 
-def _codes_in(text: str) -> list[str]:
-    return [_CODE_OF_SIGN.get(name) or name for name in re.findall(_CURRENCY, text.upper())]
+def _sign_beside(text: str, line: str, page: str) -> str | None:
+    """Return the sign that is nearest to the amount on its line, or where it is printed again."""
+    if sign := _SIGN.search(text):
+        return sign[0]
+    amount = re.compile(rf"(?<![\d.,]){re.escape(text)}(?!\d)")
+    for candidate in (line, *filter(amount.search, page.split("\n"))):
+        if signs := list(_SIGN.finditer(candidate)):
+            if not re.search(r"\d", candidate[signs[-1].end() :]):
+                signs.reverse()  # Signs follow their amounts here, so the later one wins a tie.
+            start = max(candidate.find(text), 0)
+            stop = start + len(text)
+            gaps = [max(start - sign.end(), sign.start() - stop) for sign in signs]
+            return signs[gaps.index(min(gaps))][0]
+    return None
+
+
+def _signs_on(page: str) -> list[str]:
+    """Return each sign on the page, as often as it is printed."""
+    signs = []
+    for line in page.split("\n"):
+        has_price = _PRICE.search(line) is not None
+        signs += [sign for sign in _SIGN.findall(line) if has_price or sign not in _SHORT_WORDS]
+    return signs
+
+
+def _currency_of_country(page: str, day: date | None) -> str | None:
+    """Return the one currency that the page's likely countries had on `day`, or have today."""
+    countries = likely_countries(page)
+    if not countries:
+        return None
+    from babel.numbers import get_territory_currencies  # Most totals have a sign beside them.
+
+    # While a country changes its currency it has two, and the new one is listed last.
+    codes = {code for country in countries for code in get_territory_currencies(country, day)[-1:]}
+    return codes.pop() if len(codes) == 1 else None

@@ -1,22 +1,23 @@
 """Reads a printed date, and settles whether its day or its month comes first."""
 
 import re
-import unicodedata
 from datetime import date, datetime
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Literal, get_args
 
 from dateutil import parser
 
 from ...base.errors import InputError
-from .countries import likely_date_order
+from .countries import likely_countries, likely_date_order
+from .month_names import WORD, is_filler, month_number, without_accents
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 _MAX_LENGTH = 64
-_LANGUAGES = ("de", "de_AT", "es", "fr", "it", "ms", "nl", "pt")
 _ENGLISH = parser.parserinfo()
-_WORD = re.compile(r"[a-z]+")
+# A word, such as a weekday, in front of a date that is complete without it.
+_WORD_BEFORE_DIGITS = re.compile(r"^[^\W\d]+[.,]? ?(?=\d{1,4}([/.-])\d\d?\1\d{2,4}(?!\d))")
+_YEAR_MONTH_DAY_SIGNS = re.compile(r"(\d{4}) ?年 ?(\d\d?) ?月 ?(\d\d?) ?日?")
 # A date in digits, with a %s for each of its two separators.
 _NUMERIC = r"(?<![\d/.-])\d\d?%s\d\d?%s(?:\d\d|(?:19|20)\d\d)(?![\d/.-])"
 # A date whose month is certain: 2026-03-04, 4 mar 2026 or mar 4, 2026.
@@ -45,7 +46,8 @@ def read_date(
     may_lead_with_year = order == "ymd" and re.fullmatch(r"\d\d\W\d\d?\W\d\d?", text)
     if may_lead_with_year and (year_first := _parse(f"20{text}", day_first=False)):
         return year_first, False
-    readings = {"dmy": _parse(text, day_first=True), "mdy": _parse(text, day_first=False)}
+    countries = likely_countries(page) if WORD.search(text) else frozenset()
+    readings = {name: _parse(text, name == "dmy", countries) for name in ("dmy", "mdy")}
     if readings["dmy"] == readings["mdy"] or None in readings.values():
         return readings["dmy"] or readings["mdy"], False
     shown = _orders_shown(text, readings, line.lower(), page.lower())
@@ -63,7 +65,7 @@ def _orders_shown(text: str, readings: dict[str, date | None], line: str, page: 
     # The same day is spelt out elsewhere, or its weekday is printed beside it.
     others = re.findall(_UNAMBIGUOUS, page)[:_MAX_OTHER_DATES]
     spelt_out = {_parse(other, day_first=True) for other in others}
-    weekdays = {_ENGLISH.weekday(word) for word in _WORD.findall(line)}
+    weekdays = {_ENGLISH.weekday(word) for word in WORD.findall(line)}
     for order, day in readings.items():
         if day in spelt_out or (day and day.weekday() in weekdays):
             shown.add(order)
@@ -85,11 +87,14 @@ def _orders_shown(text: str, readings: dict[str, date | None], line: str, page: 
 
 
 @lru_cache(maxsize=1024)
-def _parse(text: str, day_first: bool) -> date | None:
-    """Return the date if the text has a day, a month and a year. `day_first` is a preference."""
+def _parse(text: str, day_first: bool, countries: frozenset[str] = frozenset()) -> date | None:
+    """Return the date if the text has a day, a month and a year.
+
+    `day_first` is a preference. `countries` settle a month's name that has several meanings.
+    """
     if len(text) > _MAX_LENGTH:
         return None
-    text = _for_dateutil(text)
+    text = _for_dateutil(text, countries)
     if re.match(r"\d{4}\D", text):
         day_first = False  # Nobody writes year, day, month.
     try:
@@ -103,44 +108,29 @@ def _parse(text: str, day_first: bool) -> date | None:
     return first if first == second and 1900 <= first.year < 2200 else None
 
 
-def _for_dateutil(text: str) -> str:
+def _for_dateutil(text: str, countries: frozenset[str]) -> str:
     """Rewrite a printed date with English months and with separators that dateutil knows."""
-    text = _without_accents(text).strip("()[] ")
+    text = without_accents(text).strip("()[] ")
+    text = _WORD_BEFORE_DIGITS.sub("", text)  # The French "mar." is Tuesday, and not March.
+    text = _YEAR_MONTH_DAY_SIGNS.sub(r"\1/\2/\3 ", text).strip()
     text = re.sub(r"(?<=\d)(st|nd|rd|th|er)(?![a-z]{2})", " ", text)  # 9th, 1er
     text = re.sub(r"0(?=ct|kt)|(?<=n)0(?=v)", "o", text)  # OCR's 0CT and N0V
     if re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])\d\d", text):
         return f"{text[:4]}/{text[4:6]}/{text[6:]}"
     if re.fullmatch(r"\d{8}", text):
         return f"{text[:2]}/{text[2:4]}/{text[4:]}"
-    if _WORD.search(text):
-        return " ".join(map(_in_english, re.findall(r"[a-z]+|[\d:]+", text)))
+    if WORD.search(text):
+        words = re.findall(rf"{WORD.pattern}|[\d:]+", text)
+        return " ".join(_in_english(word, countries) for word in words)
     if re.fullmatch(r"\d+( ?[.,] ?\d+){2}\.?", text):  # 23. 09. 2026
         return "/".join(re.findall(r"\d+", text))
     return text
 
 
-def _without_accents(text: str) -> str:
-    """Return the text in lower case and with no accents."""
-    letters = unicodedata.normalize("NFKD", text.lower())
-    return "".join(letter for letter in letters if not unicodedata.combining(letter))
-
-
-def _in_english(word: str) -> str:
+def _in_english(word: str, countries: frozenset[str]) -> str:
+    """Return a month's English name, nothing for a word that only fills, or else the word."""
     if not word.isalpha() or _ENGLISH.month(word) or _ENGLISH.weekday(word) is not None:
         return word
-    return _foreign_words().get(word, word)
-
-
-@cache
-def _foreign_words() -> dict[str, str]:
-    """Map the names of months to English, and weekdays and linking words to nothing."""
-    from babel.dates import get_day_names, get_month_names  # Only a foreign date needs it.
-
-    words = {"de": "", "del": "", "le": ""}
-    for language in _LANGUAGES:
-        for width in ("wide", "abbreviated"):
-            for name in get_day_names(width, locale=language).values():
-                words.setdefault(_without_accents(name).rstrip("."), "")
-            for number, name in get_month_names(width, locale=language).items():
-                words[_without_accents(name).rstrip(".")] = _ENGLISH.MONTHS[number - 1][0]
-    return words
+    if month := month_number(word, countries):
+        return _ENGLISH.MONTHS[month - 1][0]
+    return "" if is_filler(word) else word

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from numpy.typing import NDArray
@@ -11,6 +12,9 @@ from .choice import Choice, choose
 from .confidence import Calibration, confidence
 from .dates import DateOrder
 from .values import Kind, typed
+
+# A date or an amount that cannot be read was misread by OCR, however sure the model is of its span.
+_MAX_CONFIDENCE_IF_UNREADABLE = 0.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,10 +33,14 @@ class Field:
     boxes: list[tuple[float, float, float, float]]
     pages: list[int]
     ambiguous: bool | None = None  # Dates: the order of day and month is a guess.
-    currency: str | None = None  # Amounts: the ISO 4217 code, where the receipt prints one.
+    currency: str | None = None  # Amounts: the ISO 4217 code.
+    currency_inferred: bool = False  # Amounts: the currency is that of the receipt's country.
 
     def to_json(self) -> dict[str, Any]:
-        extras = {"date": {"ambiguous": self.ambiguous}, "amount": {"currency": self.currency}}
+        extras = {
+            "date": {"ambiguous": self.ambiguous},
+            "amount": {"currency": self.currency, "currency_inferred": self.currency_inferred},
+        }
         return {
             "text": self.text,
             "value": self.value,
@@ -53,20 +61,29 @@ def decode(
     """Return each field, or `None` if it is absent. `scores` is `[characters, fields, 3]`."""
     page = "\n".join(box.text for box in layout.boxes)
 
-    def field(name: str, choice: Choice) -> Field:
+    def field(name: str, choice: Choice | None, issued: date | None = None) -> Field | None:
+        if choice is None:
+            return None
         text = layout.text[choice.start : choice.stop]
         boxes = layout.boxes_of(choice.start, choice.stop)
-        weights = (calibration or {}).get(name)
+        parts = typed(kinds[name], text, layout.line_of(choice.start), page, date_order, issued)
+        certainty = confidence((calibration or {}).get(name), choice.probability, choice.doubt)
+        if parts["value"] is None:
+            certainty = min(certainty, _MAX_CONFIDENCE_IF_UNREADABLE)
         return Field(
             kind=kinds[name],
             text=text,
-            confidence=round(confidence(weights, choice.probability, choice.doubt), 4),
+            confidence=round(certainty, 4),
             boxes=[box.corners for box in boxes],
             pages=[box.page for box in boxes],
-            **typed(kinds[name], text, layout.line_of(choice.start), page, date_order),
+            **parts,
         )
 
+    # The date comes first, because a country's currency may have changed since.
+    choices = choose(layout, scores, kinds)
+    dated = field("date", choices["date"]) if kinds.get("date") == "date" else None
+    issued = date.fromisoformat(dated.value) if dated and dated.value else None
     return {
-        name: None if choice is None else field(name, choice)
-        for name, choice in choose(layout, scores, kinds).items()
+        name: dated if dated and name == "date" else field(name, choice, issued)
+        for name, choice in choices.items()
     }

@@ -1,32 +1,38 @@
 """Reads a field's printed text as a typed value."""
 
+from datetime import date
 from decimal import Decimal
 from typing import Any, Literal
 
 from .amounts import read_amount
-from .currencies import read_currency
+from .currencies import find_currency
 from .dates import DateOrder, read_date
 
 Kind = Literal["text", "date", "amount"]
 
 
 def typed(
-    kind: Kind, text: str, line: str = "", page: str = "", date_order: DateOrder | None = None
+    kind: Kind,
+    text: str,
+    line: str = "",
+    page: str = "",
+    date_order: DateOrder | None = None,
+    issued: date | None = None,
 ) -> dict[str, Any]:
     """Return `value`, and `ambiguous` for a date or `currency` for an amount.
 
-    `value` is `None` if the text cannot be read.
-    `line` is the line that the text is on, and `page` is all the receipt's lines.
+    `value` is `None` if the text cannot be read. A currency that is not printed comes with
+    `currency_inferred`. `line` is the line that the text is on, `page` is all the receipt's lines,
+    and `issued` is the receipt's date.
     """
     if kind == "date":
         day, guessed = read_date(text, line, page, date_order)
         return {"value": None if day is None else day.isoformat(), "ambiguous": guessed}
     if kind == "amount":
         amount = read_amount(text)
-        return {
-            "value": None if amount is None else f"{amount:f}",
-            "currency": read_currency(text, line, page),
-        }
+        currency = find_currency(text, line, page, issued)
+        parts = {"value": None if amount is None else f"{amount:f}", "currency": currency.code}
+        return {**parts, "currency_inferred": True} if currency.is_inferred else parts
     return {"value": text}
 
 

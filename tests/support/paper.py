@@ -26,6 +26,16 @@ def values(receipt):
     return {name: field and field.value for name, field in receipt.fields.items()}
 
 
+def rows_as_document(rows):
+    """A document with a line for each row, whose label is at the left and amount at the right."""
+    boxes = [
+        {"text": text, "box": [left, 30 * at, left + 12 * len(text), 30 * at + 22]}
+        for at, (label, amount) in enumerate(rows)
+        for text, left in ((label, 0), (amount, 400 - 12 * len(amount)))
+    ]
+    return {"boxes": boxes}
+
+
 def in_words(boxes=BOXES):
     for box in boxes:
         left, top, right, bottom = box["box"]

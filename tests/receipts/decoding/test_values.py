@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from gnnserve.receipts import Extractor
 from gnnserve.receipts.decoding.values import typed
+from paper import rows_as_document
 
 
 @pytest.mark.parametrize(
@@ -93,7 +94,8 @@ def test_amounts_as_each_country_writes_them(cents, locale, code):
         ("9.00", "TOTAL $9.00", "PORTLAND, 0R 97205\n$9.00", "9.00", "USD"),
         ("9.00", "TOTAL $9.00", "TORONTO ON M5V 2T6\n$9.00", "9.00", "CAD"),
         ("9.00", "TOTAL $9.00", "$9.00", "9.00", None),
-        ("Rs.50", "", "ALL ITEMS: CUP, PEN", "50", None),
+        ("50", "", "ALL ITEMS: CUP, PEN. TRY OUR TOP", "50", None),
+        ("Rs.50", "", "GSTIN 27AAPFU0939F1ZV", "50", "INR"),
     ],
 )
 def test_the_currency_may_stand_elsewhere(text, line, page, value, currency):
@@ -117,12 +119,7 @@ def test_the_currency_may_stand_elsewhere(text, line, page, value, currency):
 def test_the_shipped_model_takes_the_whole_amount(first, second, total, value):
     rows = [("MAISON VERTE", ""), ("8 rue du Four", ""), ("75006 Paris", ""), ("23/09/2026", "")]
     rows += [("Table", first), ("Lampe", second), ("TOTAL", total), ("Merci", "")]
-    boxes = [
-        {"text": text, "box": [left, 30 * at, left + 12 * len(text), 30 * at + 22]}
-        for at, (label, amount) in enumerate(rows)
-        for text, left in ((label, 0), (amount, 400 - 12 * len(amount)))
-    ]
-    assert Extractor(device="cpu").extract({"boxes": boxes}).fields["total"].value == value
+    assert Extractor(device="cpu").extract(rows_as_document(rows)).fields["total"].value == value
 
 
 @pytest.mark.parametrize(

@@ -169,7 +169,7 @@ def test_bad_output_is_named(extractor, content, cause):
     [
         ("textract/analyze_document.json", "2019-12-07", "1810.46", "USD"),
         ("google_vision/receipt_2.json", "2016-11-09", "1.62", "GBP"),
-        ("tesseract/X00016469670.tsv", "2019-01-15", "193.00", None),
+        ("tesseract/X00016469670.tsv", "2019-01-15", "193.00", "MYR"),
     ],
 )
 def test_real_output(extractor, shared, name, date, total, currency):
