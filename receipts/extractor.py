@@ -2,21 +2,25 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from ..base.errors import InputError, ModelError
 from ..runtime.model import Model
 from ..runtime.session import Device
+from .decoding.card_slips import has_later_tip_and_total
 from .decoding.dates import DateOrder, checked_order
 from .decoding.fields import Field, decode
 from .decoding.values import Kind
 from .document import Document
 from .encoding.features import FEATURE_VERSION, encode, layout_for
+from .encoding.layout import Layout
+from .long_receipts import top_and_bottom
 from .readers.files import parse_file, read_document
 from .readers.json_documents import parse_document
+from .several_receipts import first_of_several
 
 if TYPE_CHECKING:
     from .readers.ocr import Ocr
@@ -26,19 +30,27 @@ Source = str | os.PathLike[str] | bytes | Mapping[str, Any] | list[Any] | Docume
 SHIPPED_MODEL = Path(__file__).with_name("model.onnx")
 TASK = "field_extraction"
 
+_SEVERAL_RECEIPTS = "the file seems to hold several receipts, and only the first was read"
+_TIP_BY_HAND = "a tip and a higher total may be written by hand, below the amount that was read"
+_MAX_CONFIDENCE_BEFORE_TIP = 0.4
+
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
-    """The fields that were read from one document. One that is not on it is `None`."""
+    """The fields that were read from one document. One that is not on it is `None`.
+
+    `warnings` are sentences that say why a person should look at the document.
+    """
 
     id: str | int | None
     fields: dict[str, Field | None]
+    warnings: list[str] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         fields = {
             name: None if field is None else field.to_json() for name, field in self.fields.items()
         }
-        return {"id": self.id, "fields": fields}
+        return {"id": self.id, "fields": fields, "warnings": self.warnings}
 
 
 class Extractor:
@@ -79,8 +91,20 @@ class Extractor:
         layout = layout_for(document, self._version)
         if layout is None:
             return Receipt(document.id, dict.fromkeys(self.fields))
-        (scores,) = self.model.run(encode(layout, self._version)).values()
-        return Receipt(document.id, decode(layout, scores, self.fields, self._calibration, order))
+        warnings = []
+        if first := first_of_several(layout, partial(self._fields_of_part, order=order)):
+            layout = layout_for(first, self._version) or layout
+            warnings.append(_SEVERAL_RECEIPTS)
+        fields = self._fields_of(layout, order)
+        if None in fields.values() and (shortened := top_and_bottom(layout)):
+            found_again = self._fields_of(shortened, order)
+            fields = {name: found or found_again[name] for name, found in fields.items()}
+        total = fields.get("total")
+        if total and has_later_tip_and_total(layout, total.text):
+            confidence = min(total.confidence, _MAX_CONFIDENCE_BEFORE_TIP)
+            fields["total"] = replace(total, confidence=confidence)
+            warnings.append(_TIP_BY_HAND)
+        return Receipt(document.id, fields, warnings)
 
     def read(self, source: Source, name: str = "bytes") -> Document:
         """Return the text boxes of a file, of a file's bytes under a `name`, or of parsed JSON."""
@@ -94,6 +118,14 @@ class Extractor:
             kind = type(source).__name__
             raise InputError(f"expected a path, a file's bytes or parsed JSON, but got a {kind}")
         return source
+
+    def _fields_of(self, layout: Layout, order: DateOrder | None) -> dict[str, Field | None]:
+        (scores,) = self.model.run(encode(layout, self._version)).values()
+        return decode(layout, scores, self.fields, self._calibration, order)
+
+    def _fields_of_part(self, part: Document, order: DateOrder | None) -> dict[str, Field | None]:
+        layout = layout_for(part, self._version)
+        return {} if layout is None else self._fields_of(layout, order)
 
     @cached_property
     def _ocr(self) -> "Ocr":

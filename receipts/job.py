@@ -6,6 +6,7 @@ import logging
 import os
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,12 @@ def extract_files(
         return write_to_stdout(job, job.output(suffix), watch, on_progress)
     options = {"date_order": date_order} if date_order else {}
     journal = Journal(out, extractor.model.path, watch, options)
-    return write_to_file(job, job.output(suffix), journal, resume, on_progress)
+    output = job.output(suffix)
+    if resume and suffix != ".jsonl":
+        # A table that an earlier release began is finished with the columns that it has.
+        earlier = job.output(suffix, late_columns=False)
+        output = earlier if journal.results_start_with(earlier.header()) else output
+    return write_to_file(job, output, journal, resume, on_progress)
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,13 +104,13 @@ class ReceiptJob:
             self._read_count += 1
             yield [self._answer(path)]
 
-    def output(self, suffix: str) -> OutputFormat:
-        """Return the format for an output with that suffix."""
+    def output(self, suffix: str, late_columns: bool = True) -> OutputFormat:
+        """Return the format for an output with that suffix. `late_columns` follow `error`."""
         if suffix == ".jsonl":
             return JsonLines()
         from ..runtime.jobs.table_formats import table_format
 
-        return table_format(suffix, self._to_table)
+        return table_format(suffix, partial(self._to_table, late_columns=late_columns))
 
     def _answer(self, path: Path) -> ReceiptAnswer:
         name = display_name(path)
@@ -134,7 +140,7 @@ class ReceiptJob:
                 raise
             log.warning("%s was read, but not drawn: %s", display_name(path), error)
 
-    def _to_table(self, answers: Sequence[ReceiptAnswer]) -> Any:
+    def _to_table(self, answers: Sequence[ReceiptAnswer], late_columns: bool) -> Any:
         """Return a row for each receipt, with every field's value, printed text and confidence."""
         import pyarrow as pa
 
@@ -147,7 +153,25 @@ class ReceiptJob:
                 column = name if part == "value" else f"{name}_{part}"
                 table[column] = pa.array([getattr(field, part, None) for field in fields], dtype)
         table["error"] = pa.array([answer.error for answer in answers], pa.string())
+        if late_columns:
+            # One of the user's own fields may have taken a name, and then keeps it.
+            for column, cells in self._late_columns(answers).items():
+                table[f"receipt_{column}" if column in table else column] = cells
         return pa.table(table)
+
+    def _late_columns(self, answers: Sequence[ReceiptAnswer]) -> dict[str, Any]:
+        """Return the columns that come last, so that the first release's keep their positions."""
+        import pyarrow as pa
+
+        receipts = [answer.receipt for answer in answers]
+        columns = {}
+        for name, kind in self._extractor.fields.items():
+            if kind == "amount":
+                fields = [receipt.fields.get(name) for receipt in receipts]
+                flags = [field and field.currency_inferred for field in fields]
+                columns[f"{name}_currency_inferred"] = pa.array(flags, pa.bool_())
+        warnings = ["; ".join(receipt.warnings) or None for receipt in receipts]
+        return columns | {"warnings": pa.array(warnings, pa.string())}
 
 
 def _find_documents(inputs: Sequence[str]) -> list[Path]:

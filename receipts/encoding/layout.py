@@ -4,6 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from statistics import median
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +38,19 @@ class Layout:
     words: list[Box]
     character_word: NDArray[np.int64]  # [len(text)]
 
+    @classmethod
+    def of(cls, boxes: list[Box], words: list[Box], corners: NDArray, line: NDArray) -> Self:
+        """Return the layout of boxes and words that are in reading order already."""
+        return cls(
+            boxes=boxes,
+            corners=corners,
+            line=line,
+            text="".join(box.text + " " for box in boxes),
+            character_box=_box_of_each_character(boxes),
+            words=words,
+            character_word=_box_of_each_character(words),
+        )
+
     @property
     def line_breaks(self) -> NDArray[np.bool_]:
         """For each of the N + 1 gaps before, between and after boxes, whether a line ends."""
@@ -45,6 +59,11 @@ class Layout:
     def boxes_of(self, start: int, stop: int) -> list[Box]:
         """Return the document's boxes that `text[start:stop]` lies in."""
         return self.words[self.character_word[start] : self.character_word[stop - 1] + 1]
+
+    def words_in(self, boxes: NDArray[np.int64]) -> tuple[Box, ...]:
+        """Return the document's boxes that make up those of `self.boxes` with these numbers."""
+        words = np.unique(self.character_word[np.isin(self.character_box, boxes)])
+        return tuple(self.words[word] for word in words.tolist())
 
     def line_of(self, offset: int) -> str:
         """Return the text of the whole line that `text[offset]` is on."""
@@ -68,16 +87,7 @@ def lay_out(document: Document, join: bool = False) -> Layout | None:
     segments = [segments[index] for index in order.tolist()]
     boxes = [box for box, _ in segments]
     words = [word for _, own in segments for word in own]
-    text = "".join(box.text + " " for box in boxes)
-    return Layout(
-        boxes=boxes,
-        corners=corners[order],
-        line=line[order],
-        text=text,
-        character_box=_box_of_each_character(boxes),
-        words=words,
-        character_word=_box_of_each_character(words),
-    )
+    return Layout.of(boxes, words, corners[order], line[order])
 
 
 def _box_of_each_character(boxes: list[Box]) -> NDArray[np.int64]:

@@ -44,6 +44,7 @@ class Journal:
                     )
         self.out = out
         self.folder = out.with_name(out.name + UNFINISHED)
+        self.results = self.folder / "results"  # What a job that writes one file has appended.
         self.inputs = inputs
         self._state_file = self.folder / JOB_STATE
         self._identity = {
@@ -78,6 +79,13 @@ class Journal:
         finally:
             if not self._state_file.exists():  # The job is finished, or has nothing to keep.
                 shutil.rmtree(self.folder, ignore_errors=True)
+
+    def results_start_with(self, header: bytes) -> bool:
+        """Whether there is an unfinished job whose results have this header."""
+        if not self.results.is_file():
+            return False
+        with self.results.open("rb") as file:
+            return file.read(len(header)) == header
 
     def save(self, checkpoint: Checkpoint) -> None:
         """Record `checkpoint`, whose results must be on disk already."""

@@ -60,7 +60,7 @@ def write_to_file(
     if journal.out.is_dir():
         raise InputError(f"{journal.out} is a folder")
     with journal.open(resume) as start:
-        results = journal.folder / "results"
+        results = journal.results
         with results.open("ab") as file:
             if file.tell() < start.size:
                 raise InputError(

@@ -30,7 +30,7 @@ _FIELD = object_of(
         "boxes": array_of(_CORNERS),
         "pages": array_of(_PAGE),
     },
-    optional={"ambiguous": BOOLEAN, "currency": _STRING_OR_NULL},
+    optional={"ambiguous": BOOLEAN, "currency": _STRING_OR_NULL, "currency_inferred": BOOLEAN},
 )
 _OCR_OUTPUT = {"type": ["object", "array"], "description": "Textract's or Google Vision's output."}
 _UPLOAD = object_of({"file": {"type": "string", "format": "binary"}})
@@ -52,7 +52,10 @@ def receipts_operation(extractor: Extractor) -> Json:
         "Read a receipt's fields from a picture, a PDF or OCR output",
         body={"anyOf": [object_of({"boxes": _BOXES}, {"id": ID}), _OCR_OUTPUT]},
         example=RECEIPT,
-        answer=object_of({"id": ID, "fields": fields}, {"boxes": _BOXES, "pictures": _PICTURES}),
+        answer=object_of(
+            {"id": ID, "fields": fields, "warnings": array_of(STRING)},
+            {"boxes": _BOXES, "pictures": _PICTURES},
+        ),
         parameters=_PARAMETERS,
     )
     operation["requestBody"]["content"]["multipart/form-data"] = {"schema": _UPLOAD}

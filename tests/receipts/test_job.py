@@ -1,11 +1,13 @@
 import shutil
 
+import pyarrow.parquet as pq
 import pytest
 
 import toys
 from gnnserve.receipts import Extractor
-from gnnserve.receipts.job import extract_files
+from gnnserve.receipts.job import ReceiptJob, extract_files
 from gnnserve.runtime import ModelError
+from outputs import read_csv
 
 
 def copy_receipts(folder, names):
@@ -33,6 +35,34 @@ def test_a_fault_of_the_machine_stops_the_job_until_it_is_resumed(tmp_path, monk
     status = extract_files(folder, out, resume=True, device="cpu")
     assert (status.done, status.failed) == (3, 0) and len(toys.read_lines(out.read_text())) == 3
     assert names == ["_DSC1.json", "a.json", "a.json", "b.json"]
+
+
+def read_table(path):
+    return read_csv(path) if path.suffix == ".csv" else pq.read_table(path).to_pylist()
+
+
+@pytest.mark.parametrize("name", ["o.csv", "o.parquet"])
+def test_a_table_keeps_the_columns_that_it_was_begun_with(name, tmp_path, monkeypatch):
+    folder = copy_receipts(tmp_path / "d", ["a.json", "b.json"])
+    out, output = tmp_path / name, ReceiptJob.output
+
+    def interrupt(status):
+        if status.done:
+            raise KeyboardInterrupt
+
+    def columns_after_resuming():
+        extract_files(folder, out, resume=True, device="cpu")
+        first, second = read_table(out)
+        assert first | {"id": second["id"]} == second
+        return list(second)
+
+    with monkeypatch.context() as first_release, pytest.raises(KeyboardInterrupt):
+        first_release.setattr(ReceiptJob, "output", lambda job, suffix: output(job, suffix, False))
+        extract_files(folder, out, device="cpu", on_progress=interrupt)
+    earlier = columns_after_resuming()
+    with pytest.raises(KeyboardInterrupt):
+        extract_files(folder, out, device="cpu", on_progress=interrupt)
+    assert columns_after_resuming() == [*earlier, "total_currency_inferred", "warnings"]
 
 
 @pytest.mark.slow
