@@ -4,6 +4,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,10 @@ from .verification.statefulness import check_stateless
 DEFAULT_OPSET = 18
 OPSETS = range(17, 24)
 _MAX_BYTES = 2**31 - 2**20
+_TRACED_FOR_ONE_GRAPH = (
+    "Python loops or branches on the graphs of a batch, so the file takes one graph. For batches, "
+    "work on all graphs at once, with scatter or to_dense_batch"
+)
 
 # Tracing changes settings of the whole interpreter, so exports take turns.
 _ONE_AT_A_TIME = threading.RLock()
@@ -121,6 +126,8 @@ def export_with_options(
         search_notes = sorted(open_choices)
         announce("tracing")
         trials, program = _trace(planner, module, options)
+        if options.samples is None:
+            add_further_trials(trials)
         schema = writing.schema_of(trials, options.schema)
         announce("translating to ONNX")
         captured = capture(program, [*schema.inputs], [*schema.outputs], opset)
@@ -161,13 +168,15 @@ def _trace(
         trials = first_trials(plan)
         check_stateless(trials, lambda: private_copy(module))
         try:
-            program = _trace_trial(trials)
+            return trials, _trace_trial(trials)
         except ExportError as refusal:
-            refusals.append(refusal)
-        else:
-            add_further_trials(trials)
-            return trials, program
-    raise refusals[-1]
+            refusals.append((plan, refusal))
+    if options.schema is None:
+        with suppress(ExportError):  # The first refusal says more about the module as it is.
+            if plan := planner.plan_for_one_graph(refusals[0][0]):
+                trials = first_trials(plan)
+                return trials, _trace_trial(trials)
+    raise refusals[-1][1]
 
 
 def _trace_trial(trials: Trials) -> ExportedProgram:
@@ -203,6 +212,7 @@ def _write_and_check(
         mixing = Mixing(captured.program, trials.plan.signature)
         obstacle = (
             (None if options.merge else "merge=False was given")
+            or (_TRACED_FOR_ONE_GRAPH if trials.plan.signature.implied else None)
             or mixing.first_fault()
             or schema.merge_obstacle()
             or obstacle_in_trial(model, captured.program, trials, judge)

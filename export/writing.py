@@ -46,7 +46,8 @@ def frozen_arguments(trials: Trials) -> dict[str, Any]:
     integers = {
         name: value
         for name, value in arguments.integers.items()
-        if name not in signature.specs | signature.counts and not name.startswith(sparse_shapes)
+        if name not in signature.specs | signature.counts | signature.implied
+        and not name.startswith(sparse_shapes)
     }
     return integers | arguments.constants
 

@@ -14,6 +14,7 @@ from ..errors import ExportError
 from ..tracing.substitutes import TORCH_SCATTER
 from ..tracing.torch_private import assume, operator_name
 from .arguments import DGL_IS_UNSUPPORTED, Arguments
+from .one_graph import implied_arguments
 from .outputs import name_outputs
 from .signature import Signature, Tensors
 
@@ -37,6 +38,7 @@ class Caller(nn.Module):
                 leaves[name] = self.signature.length_of(self.signature.counts[name], inputs)
             else:
                 leaves[name] = value
+        leaves |= implied_arguments(self.signature, inputs)
         outputs = name_outputs(self.module(**self.arguments.build(leaves)))
 
         # In a file, no two values share a name, and no value has two names.

@@ -14,6 +14,7 @@ from .evidence import Evidence
 from .examples import Examples, example_name
 from .guesses import Guesses
 from .inference import Hints, infer_signature
+from .one_graph import as_one_graph, signature_for_one_graph
 from .random_graphs import Case
 from .samplers import (
     FirstExample,
@@ -84,6 +85,11 @@ class Planner:
             signature = self._with_rigid_axes_fixed(signature)
         if signature != plan.signature:
             yield self._plan(signature, self._random_sampler(signature))
+
+    def plan_for_one_graph(self, plan: Plan) -> Plan | None:
+        """Return `plan` for a file that takes one graph, or None if it already does, or cannot."""
+        signature = signature_for_one_graph(plan.signature)
+        return signature and self._plan(signature, self._random_sampler(signature))
 
     def given_plan(self) -> Plan:
         """Return the plan for inputs that are made elsewhere, so that none need be tried here."""
@@ -157,11 +163,14 @@ class Planner:
         return Caller(self._module, self._examples.first, signature)
 
     def _inputs(self, signature: Signature) -> list[Tensors]:
-        return [signature.inputs_from(call) for call in self._examples.calls]
+        inputs = [signature.inputs_from(call) for call in self._examples.calls]
+        if signature.implied:
+            return [as_one_graph(signature.specs, batch) for batch in inputs]
+        return inputs
 
     def _random_samplers(self, signature: Signature) -> Iterator[RandomGraphs]:
         first = self._examples.first
-        example = signature.inputs_from(first)
+        example = self._inputs(signature)[0]
         return random_samplers(
             signature, example, first.sparse_matrices, self._examples.observations.cost
         )

@@ -26,11 +26,13 @@ class Signature:
     Attributes:
         counts: The integer arguments that follow the length of an axis, and that axis.
         fixed: The axes that turned out not to be free, and their lengths.
+        implied: In a file for one graph, the arguments that say so, such as `batch`.
     """
 
     specs: dict[str, TensorSpec]
     counts: dict[str, str] = field(default_factory=dict)
     fixed: dict[str, int] = field(default_factory=dict)
+    implied: dict[str, TensorSpec] = field(default_factory=dict)
 
     @property
     def dims(self) -> Dims:

@@ -42,6 +42,8 @@ class Substitutions(TorchFunctionMode):
         if name == "__format__":  # Only for a log or a message, and a trace has no value to show.
             return "(a traced tensor)"
         function = substitutes.substitute_for(func)
+        if name in substitutes.OF_ZEROS and args and self._constants.is_zeros(args[0]):
+            function = substitutes.OF_ZEROS[name]
         result = function(*args, **kwargs)
         self._constants.note(func, args, kwargs, result)
         return result

@@ -10,7 +10,7 @@ from . import recurrent, segment_ops, sized_functions
 from .segment_ops import TORCH_SCATTER
 from .torch_private import operator_name
 
-__all__ = ["TORCH_SCATTER", "substitute_for"]
+__all__ = ["OF_ZEROS", "TORCH_SCATTER", "substitute_for"]
 
 
 def substitute_for(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -42,6 +42,29 @@ def _is_scalar(index: Any) -> bool:
         return index.dim() == 0 and index.dtype != torch.bool
     return index is None or index is Ellipsis or isinstance(index, int | torch.SymInt)
 
+
+def _bincount_of_zeros(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
+    counts = segment_ops.bincount(input, weights, minlength)
+    return counts.index_select(0, torch.arange(torch.sym_max(minlength, 1)))
+
+
+def _unique_of_zeros(
+    input: Tensor, *, return_inverse: bool = False, return_counts: bool = False, **_: Any
+) -> Any:
+    results = [input.new_zeros(1)]
+    if return_inverse:
+        results.append(torch.zeros_like(input, dtype=torch.int64))
+    if return_counts:
+        results.append(torch.ones(1, dtype=torch.int64) * input.size(0))
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+# Versions for the `batch` of one graph. Their results have one row, so Python can loop over them.
+OF_ZEROS: dict[str, Callable[..., Any]] = {
+    "bincount": _bincount_of_zeros,
+    "unique": _unique_of_zeros,
+    "unique_consecutive": _unique_of_zeros,
+}
 
 _TORCH: dict[str, Callable[..., Any]] = {
     "segment_reduce": segment_ops.segment_reduce,
