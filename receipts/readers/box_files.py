@@ -10,6 +10,11 @@ from ...base.errors import InputError
 from ..document import MAX_BOXES, Box, Document, check_limit, coordinate, enclose
 from .text_lines import CORNER_CELLS, MAX_TITLE_LINES, Line, is_data_row, separator_of
 
+EXPECTED_KINDS = (
+    "Expected a picture, a PDF, or in UTF-8 a JSON document, a box file, "
+    "or the output of Tesseract (TSV), Textract or Google Vision"
+)
+
 _FORM = "x1,y1,x2,y2,x3,y3,x4,y4,text"
 _QUOTED = r'"((?:[^"]|"")*+)"'
 
@@ -62,10 +67,7 @@ def _without_title(lines: list[Line]) -> list[Line]:
         if is_data_row(text):
             return lines[index:]
         _check_header(number, text)
-    raise InputError(
-        f"no line has the form {_FORM}. Expected a picture, a PDF, or in UTF-8 a JSON "
-        "document, a box file, or the output of Tesseract (TSV), Textract or Google Vision"
-    )
+    raise InputError(f"no line has the form {_FORM}. {EXPECTED_KINDS}")
 
 
 def _check_header(number: int, text: str) -> None:

@@ -12,7 +12,7 @@ from ...base.errors import InputError, ModelError, TooLargeError
 from ...base.json_text import parse_json
 from ...base.paths import STDIN, display_name
 from ..document import Document
-from .box_files import parse_box_file
+from .box_files import EXPECTED_KINDS, parse_box_file
 from .engines.tesseract import parse_tesseract
 from .json_documents import parse_document
 from .signatures import opens_as_json, scan_kind
@@ -73,8 +73,13 @@ def _parse_bytes(data: bytes, name: str, ocr: Callable[[], "Ocr"]) -> Document:
         return parse_document(parse_json(data))
     if name.endswith((".pdf", *PICTURE_SUFFIXES)) and data:
         raise InputError("despite its name, it is not a PDF, nor a JPEG, PNG, WebP, TIFF or HEIC")
-    lines = numbered_lines(data)
-    return parse_tesseract(lines) or parse_box_file(lines)
+    try:
+        lines = numbered_lines(data)
+        return parse_tesseract(lines) or parse_box_file(lines)
+    except InputError:
+        if b"\0" in data[:1024]:  # A Word file, say. What is wrong with its "lines" means nothing.
+            raise InputError(f"this kind of file cannot be read. {EXPECTED_KINDS}") from None
+        raise
 
 
 @cache

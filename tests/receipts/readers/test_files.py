@@ -53,6 +53,7 @@ def test_box_files_as_people_save_them(extractor, text, tmp_path):
         ("r.txt", "1,1,2,1,2,2,1,2,A\n\n1,1,2,O,2,2,1,2,A", "line 3: coordinate 4 is 'O'"),
         ("r.txt", "l,1,2,1,2,2,1,2,A\n1,1,2,1,2,2,1,2,A", "line 1: coordinate 1 is 'l'"),
         ("r.txt", "1,1,2,1,2,nan,1,2,A", "line 1: coordinate 6 is 'nan'"),
+        ("r.docx", "PK\3\4\0\0,1,2,3", "this kind of file cannot be read. Expected a picture"),
         ("r.doc", "Dear diary", "no line has the form .* Expected a picture"),
         ("r.csv", ",x1,y1,x2,y2,x3,y3,x4,y4,text\n0,1,1,2,1,2,2,1,2,A", "line 1: the columns are"),
         ("r.csv", "x1,y1,x2,y2,x3,y3,x4,y4,text,conf\n1,1,2,1,2,2,1,2,A,1", "the columns are"),
