@@ -1,14 +1,21 @@
 // Shows the API reference, and first asks for the API key if the server has one.
 
+import { callServer } from "./server.js";
+
 const keyForm = document.getElementById("unlock");
 
 async function showReference(key) {
-  const headers = key ? { Authorization: `Bearer ${key}` } : {};
-  const response = await fetch("docs.json", { headers });
-  keyForm.hidden = response.ok;
-  if (!response.ok) return;
+  let spec;
+  try {
+    spec = await callServer("docs.json", key);
+  } catch (error) {
+    keyForm.hidden = false;
+    document.getElementById("status").textContent = error.message;
+    return;
+  }
+  keyForm.hidden = true;
   const reference = SwaggerUIBundle({
-    spec: await response.json(),
+    spec,
     dom_id: "#reference",
     validatorUrl: null, // Otherwise Swagger UI sends the spec's address to its makers' validator.
     onComplete: () => {
@@ -21,4 +28,4 @@ keyForm.addEventListener("submit", (event) => {
   event.preventDefault();
   showReference(document.getElementById("key").value);
 });
-showReference();
+showReference("");

@@ -1,9 +1,16 @@
-// Draws a page of a receipt as SVG, with its fields outlined.
+// Draws the pages of a receipt as SVG, with its fields outlined.
 
-import { fieldColour, svgElement } from "./elements.js";
+import { fieldStyle, svgElement } from "./elements.js";
+
+const OUTLINE_MARGIN = 0.1; // Of a box's height, so that its outline does not cover its text.
+
+export function drawPages(answer) {
+  const numbers = new Set([...answer.boxes, ...answer.pictures].map(({ page }) => page));
+  return [...numbers].sort((a, b) => a - b).map((page) => drawPage(page, answer));
+}
 
 /** Draw the page's picture, or its text boxes if it has no picture. */
-export function drawPage(page, { boxes, fields, pictures }) {
+function drawPage(page, { boxes, fields, pictures }) {
   const picture = pictures.find((candidate) => candidate.page === page);
   const pageBoxes = boxes.filter((box) => box.page === page);
   const view = picture ? [0, 0, ...picture.size] : viewAround(pageBoxes);
@@ -12,9 +19,9 @@ export function drawPage(page, { boxes, fields, pictures }) {
   return svgElement("svg", attributes, [...content, ...outlineFields(fields, page)]);
 }
 
-function drawRectangle([left, top, right, bottom], attributes = {}) {
+function drawRectangle([left, top, right, bottom], attributes = {}, children = []) {
   const bounds = { x: left, y: top, width: right - left, height: bottom - top };
-  return svgElement("rect", { ...bounds, ...attributes });
+  return svgElement("rect", { ...bounds, ...attributes }, children);
 }
 
 function drawPicture({ url, size: [width, height] }) {
@@ -35,13 +42,18 @@ function drawTextBox({ text, box }) {
   return [drawRectangle(box), svgElement("text", attributes, [text])];
 }
 
+function withMargin([left, top, right, bottom]) {
+  const margin = OUTLINE_MARGIN * Math.min(bottom - top, right - left);
+  return [left - margin, top - margin, right + margin, bottom + margin];
+}
+
 function outlineFields(fields, page) {
-  return Object.values(fields).flatMap((field, fieldNumber) => {
+  return Object.entries(fields).flatMap(([name, field], fieldNumber) => {
     if (!field) return [];
-    const attributes = { class: "field", style: fieldColour(fieldNumber) };
+    const attributes = { class: "field", style: fieldStyle(fieldNumber) };
     return field.boxes
       .filter((_, boxNumber) => field.pages[boxNumber] === page)
-      .map((box) => drawRectangle(box, attributes));
+      .map((box) => drawRectangle(withMargin(box), attributes, [svgElement("title", {}, [name])]));
   });
 }
 

@@ -1,106 +1,139 @@
-// Sends a receipt to the server and shows its fields.
+// The receipts page: it takes files, sends them to the server one at a time, and shows the answers.
 
-import { fieldColour, htmlElement } from "./elements.js";
-import { drawPage } from "./drawing.js";
+import { drawPages } from "./drawing.js";
+import { htmlElement } from "./elements.js";
+import { fieldEntry } from "./fields.js";
+import { Receipt } from "./receipt.js";
+import { KeyError, callServer, curlCommand } from "./server.js";
+import { answersAsJsonLines, download, tableAsCsv, tableParts } from "./table.js";
 
 const byId = (id) => document.getElementById(id);
-let latestRequest = 0; // Only the answer to the newest request is shown.
+const receipts = [];
+let openReceipt = null;
+let request = null; // The AbortController of the one request that is under way.
+let hasUnreadText = false;
 
 function showStatus(message, isError = false) {
   byId("status").textContent = message;
   byId("status").className = isError ? "error" : "";
 }
 
-/** Return a route's JSON answer, or throw an error with the server's message. */
-async function callServer(route, options = {}) {
-  const key = byId("key").value;
-  const headers = key ? { Authorization: `Bearer ${key}` } : {};
-  const response = await fetch(route, { ...options, headers });
-  if (response.status === 401) {
-    byId("unlock").hidden = false;
-    throw new Error("This server needs its API key.");
-  }
-  const answer = await response.json();
-  if (!response.ok) throw new Error(answer.error);
-  return answer;
+function showError(error) {
+  if (error instanceof KeyError) byId("unlock").hidden = false;
+  showStatus(error.message, true);
 }
 
-function shellQuote(word) {
-  return `'${word.replaceAll("'", "'\\''")}'`;
+function showTable() {
+  const openers = () => [...byId("table").querySelectorAll("button")];
+  const focused = openers().indexOf(document.activeElement);
+  byId("table").replaceChildren(...tableParts(receipts, openReceipt, reopen));
+  openers()[focused]?.focus();
+  byId("files").hidden = false;
+  byId("cancel").hidden = !receipts.some((receipt) => receipt.isPending);
 }
 
-/** Return the curl command that sends the same file, or the same pasted text. */
-function curlCommand(file, pastedText) {
-  const url = shellQuote(new URL("v1/receipts", location).href);
-  const keyHeader = byId("key").value ? ' \\\n  -H "Authorization: Bearer $GNNSERVE_API_KEY"' : "";
-  const start = `curl ${url}${keyHeader} \\\n  `;
-  if (pastedText === undefined) {
-    const upload = `file=@${JSON.stringify(file.name)}`;
-    return `${start}-F ${shellQuote(upload)}`;
-  }
-  if (file.name.endsWith(".json")) return `${start}--data-raw ${shellQuote(pastedText)}`;
-  return `printf %s ${shellQuote(pastedText)} |\n${start}-F 'file=@-;filename=${file.name}'`;
-}
-
-function fieldNotes(field) {
-  const notes = [`${(100 * field.confidence).toFixed(1)}% confident`];
-  if (field.value && field.value !== field.text) notes.push(`printed as ${field.text}`);
-  if (field.value === null) notes.push("shown as printed: it cannot be read");
-  if (field.ambiguous) notes.push("the order of day and month is a guess");
-  return notes;
-}
-
-function fieldValue(field) {
-  return [field.value ?? field.text, field.currency].filter(Boolean).join(" ");
-}
-
-/** Return a field's entry in the list. `field` is null if the receipt does not have it. */
-function fieldEntry([name, field], fieldNumber) {
-  const title = field ? [name, ...fieldNotes(field)].join(" · ") : name;
-  return htmlElement("div", { style: fieldColour(fieldNumber) }, [
-    htmlElement("dt", {}, [title]),
-    htmlElement("dd", {}, [field ? fieldValue(field) : "not found"]),
-  ]);
-}
-
-function showAnswer(answer) {
-  const pageNumbers = new Set([...answer.boxes, ...answer.pictures].map(({ page }) => page));
-  const pages = [...pageNumbers].sort((a, b) => a - b).map((page) => drawPage(page, answer));
-  byId("fields").replaceChildren(...Object.entries(answer.fields).map(fieldEntry));
+function showAnswer(receipt) {
+  const entries = receipt.fieldNames.map((name, at) => fieldEntry(receipt, name, at, showTable));
+  const warnings = receipt.answer.warnings.map((text) => htmlElement("li", {}, [text]));
+  const pages = drawPages(receipt.answer);
+  byId("fields-title").textContent = receipt.file.name;
+  byId("fields").replaceChildren(...entries);
+  byId("warnings").replaceChildren(...warnings);
+  byId("curl").textContent = curlCommand(receipt, byId("key").value !== "");
   byId("pages").replaceChildren(...pages);
-  byId("pages").hidden = pages.length === 0;
-  byId("result").hidden = false;
-  showStatus(`Read ${answer.boxes.length} boxes.`);
+  byId("picture").hidden = pages.length === 0;
 }
 
-async function readFile(file, pastedText) {
-  latestRequest += 1;
-  const thisRequest = latestRequest;
+/** Show a receipt's answer, or why it has none yet. An earlier answer never stays in its place. */
+function open(receipt) {
+  openReceipt = receipt;
+  const name = receipt.file.name;
+  byId("result").hidden = !receipt.answer;
+  if (receipt.answer) {
+    showAnswer(receipt);
+    showStatus(receipt.hasNoFields ? `${name} does not look like a receipt.` : `Read ${name}.`);
+  } else if (receipt.error) {
+    showError(receipt.error);
+  } else {
+    showStatus(receipt.isPending ? `Reading ${name}…` : `${name} was cancelled.`);
+  }
+  showTable();
+}
+
+/** Open a receipt, and send it again if it failed or was cancelled. */
+function reopen(receipt) {
+  if (!receipt.answer && !receipt.isPending) sendAgain(receipt);
+  open(receipt);
+  readWaiting();
+}
+
+function sendAgain(receipt) {
+  receipt.state = "waiting";
+  receipt.error = null;
+}
+
+async function read(receipt, signal) {
   const body = new FormData();
-  body.append("file", file);
-  showStatus("Reading…");
+  body.append("file", receipt.file);
   try {
     const route = "v1/receipts?boxes=true&pictures=true";
-    const answer = await callServer(route, { method: "POST", body });
-    if (thisRequest !== latestRequest) return;
-    byId("curl").textContent = curlCommand(file, pastedText);
-    showAnswer(answer);
+    receipt.answer = await callServer(route, byId("key").value, { method: "POST", body, signal });
+    receipt.state = "read";
   } catch (error) {
-    if (thisRequest !== latestRequest) return;
-    byId("result").hidden = true;
-    showStatus(error.message, true);
+    if (signal.aborted) return;
+    receipt.error = error;
+    receipt.state = "failed";
   }
 }
 
-function readText(text) {
-  byId("text").value = text;
-  const isJson = /^\s*[{[]/.test(text);
-  return readFile(new File([text], isJson ? "pasted.json" : "pasted.txt"), text);
+async function readWaiting() {
+  const receipt = receipts.find(({ state }) => state === "waiting");
+  if (request || !receipt) return;
+  request = new AbortController();
+  receipt.state = "reading";
+  showTable();
+  await read(receipt, request.signal);
+  request = null;
+  if (receipt === openReceipt) open(receipt);
+  else showTable();
+  readWaiting();
 }
 
-async function readExample() {
-  const response = await fetch("static/example.json");
-  return readText(await response.text());
+function cancel() {
+  for (const receipt of receipts) if (receipt.isPending) receipt.state = "cancelled";
+  request?.abort();
+  open(openReceipt);
+}
+
+function add(newReceipts) {
+  hasUnreadText = false;
+  receipts.push(...newReceipts);
+  reopen(newReceipts[0]);
+}
+
+function addFiles(files) {
+  if (files.length) add([...files].map((file) => new Receipt(file)));
+}
+
+function addText(text) {
+  const isJson = /^\s*[{[]/.test(text);
+  add([new Receipt(new File([text], isJson ? "pasted.json" : "pasted.txt"), text)]);
+}
+
+/** Read whatever the user gave last: the text in the box, or a file. */
+function readLatest() {
+  const text = byId("text").value;
+  if (text.trim() && (hasUnreadText || !openReceipt)) addText(text);
+  else if (openReceipt) reopen(openReceipt);
+  else showStatus("Choose a file, or paste some text first.", true);
+}
+
+async function addExample() {
+  try {
+    addText(JSON.stringify(await callServer("static/example.json", "")));
+  } catch (error) {
+    showError(error);
+  }
 }
 
 function modelEntry({ name, task, device, route }) {
@@ -113,15 +146,21 @@ function modelEntry({ name, task, device, route }) {
   ]);
 }
 
+/** List the server's models. That also tries the key, so the files that lacked it go again. */
 async function listModels() {
+  const key = byId("key").value;
   try {
-    const { models } = await callServer("v1/models");
+    const { models } = await callServer("v1/models", key);
     byId("models").replaceChildren(...models.map(modelEntry));
-    byId("unlock").hidden = true;
-    showStatus("");
   } catch (error) {
-    showStatus(error.message, true);
+    if (key === byId("key").value) showError(error);
+    return;
   }
+  byId("unlock").hidden = true;
+  receipts.filter(({ error }) => error instanceof KeyError).forEach(sendAgain);
+  if (!openReceipt) showStatus("");
+  else if (!openReceipt.answer) open(openReceipt);
+  readWaiting();
 }
 
 /** Handle an event in place of what the browser would do. */
@@ -132,28 +171,33 @@ function handle(target, type, handler) {
   });
 }
 
-handle(byId("input"), "submit", () => readText(byId("text").value));
+/** Handle a drag of files. A drag of text is left to the browser. */
+function handleFileDrag(type, handler) {
+  document.addEventListener(type, (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    document.body.classList.toggle("dropping", type === "dragover");
+    handler?.(event.dataTransfer.files);
+  });
+}
+
+handle(byId("input"), "submit", readLatest);
 handle(byId("unlock"), "submit", listModels);
 handle(byId("choose"), "click", () => byId("file").click());
-handle(byId("example"), "click", readExample);
+handle(byId("example"), "click", addExample);
+handle(byId("cancel"), "click", cancel);
+handle(byId("save-table"), "click", () => download("receipts.csv", tableAsCsv(receipts)));
+handle(byId("save-answers"), "click", () => download("answers.jsonl", answersAsJsonLines(receipts)));
+handle(byId("zoom"), "input", () => byId("pages").style.setProperty("--zoom", byId("zoom").value));
+handle(byId("text"), "input", () => {
+  hasUnreadText = true;
+});
 handle(byId("file"), "change", () => {
-  if (byId("file").files.length) readFile(byId("file").files[0]);
+  addFiles(byId("file").files);
   byId("file").value = ""; // So that choosing the same file again counts as a change.
 });
-handle(document, "dragover", () => document.body.classList.add("dropping"));
-handle(document, "dragleave", () => document.body.classList.remove("dropping"));
-handle(document, "drop", ({ dataTransfer }) => {
-  document.body.classList.remove("dropping");
-  if (dataTransfer.files.length) readFile(dataTransfer.files[0]);
-  else readText(dataTransfer.getData("text"));
-});
-document.addEventListener("paste", ({ target, clipboardData }) => {
-  if (clipboardData.files.length) {
-    readFile(clipboardData.files[0]);
-  } else if (target === byId("text")) {
-    setTimeout(() => readText(byId("text").value)); // Once the browser has inserted the text.
-  } else if (target !== byId("key")) {
-    readText(clipboardData.getData("text"));
-  }
-});
+handleFileDrag("dragover");
+handleFileDrag("dragleave");
+handleFileDrag("drop", addFiles);
+document.addEventListener("paste", ({ clipboardData }) => addFiles(clipboardData.files));
 listModels();
