@@ -26,6 +26,11 @@ class Step:
     inputs: tuple[int, ...] = ()  # Inputs of the node that it reads.
     numbers: tuple[int, ...] = ()  # Its other arguments.
 
+    @property
+    def is_output(self) -> bool:
+        """Whether it writes one of the node's outputs."""
+        return self.opcode == "store" or self.opcode in _REDUCTIONS
+
     def __str__(self) -> str:
         return " ".join(
             map(str, (self.opcode, self.width, *self.values, *self.inputs, *self.numbers))
@@ -143,8 +148,7 @@ def body(steps: Sequence[Step], op: Builder, *inputs: Value) -> tuple[Value, ...
     outputs = []
     for number, step in enumerate(steps):
         operands = [values[at] for at in step.values]
-        is_output = step.opcode == "store" or step.opcode in _REDUCTIONS
-        if is_output or step.opcode == "concat":
+        if step.is_output or step.opcode == "concat":
             operands = [
                 op.Expand(values[at], full_shape) if at in single_rows else values[at]
                 for at in step.values
@@ -155,7 +159,7 @@ def body(steps: Sequence[Step], op: Builder, *inputs: Value) -> tuple[Value, ...
         values.append(
             _step_body(op, step, operand_width, *operands, *(inputs[at] for at in step.inputs))
         )
-        if is_output:
+        if step.is_output:
             outputs.append(values[-1])
     return tuple(outputs)
 

@@ -8,6 +8,7 @@ from onnx_ir.passes import common as passes
 
 from . import attention, fewer_rows, fusion, gated, linear, segments, self_loops, sorting, tidying
 from .applying import apply, clean_up
+from .constants import fold_constant_messages
 from .ranks import flatten_ranks
 
 
@@ -19,11 +20,16 @@ def rewrite(model: ir.Model, *, fuse_rows: bool = False) -> None:
     """
     graph = model.graph
 
+    # What tracing spells out goes first, as it would hide the patterns.
+    apply(model, tidying.round_trip, tidying.implicit_broadcast, tidying.sum_of_stack)
+    apply(model, tidying.count_by_rows, segments.weighted_mean)
+
     # Message passing of a known form becomes one op.
     apply(model, segments.softmax, segments.neighbours, segments.weighted_neighbours)
     flatten_ranks(graph)
+    fold_constant_messages(model)
     apply(model, tidying.measure_earliest(graph))
-    apply(model, tidying.only_item, tidying.round_trip, tidying.neutral)
+    apply(model, tidying.only_item, tidying.batch_norm_of_view, tidying.round_trip, tidying.neutral)
     apply(model, self_loops.self_loops, tidying.counted_ones)
     apply(model, segments.mean, segments.scaled_neighbours, segments.residual, attention.attention)
 

@@ -223,15 +223,18 @@ def map_after_reduction(node: Node, op: Builder) -> Value | None:
 def map_before_neighbours(node: Node, op: Builder) -> Value | None:
     """Linear(NeighbourSum(x))  ->  NeighbourSum(Linear(x)), if the map at least halves the width
 
-    NeighbourMean likewise. The edges then carry fewer columns.
+    The edges then carry fewer columns. NeighbourMean likewise, and WeightedNeighbourSum with one
+    weight for each edge.
     """
     after = LinearMap.of(node.outputs[0])
-    reduction = after and made_by(after.x, "NeighbourSum", "NeighbourMean")
+    reduction = after and made_by(after.x, "NeighbourSum", "NeighbourMean", "WeightedNeighbourSum")
     if not (after and reduction and has_one_use(after.x)) or 2 * len(after.bias) > len(
         after.weight
     ):
         return None
     inputs = named_inputs(reduction)
+    if "weight" in inputs and row_shape(inputs["weight"]) != (1,):
+        return None
     if not counts_rows(inputs["count"], inputs["x"]):
         raise Declined("there may be more source nodes than target nodes")
     mapped = after.check_fits_float32().without_bias(inputs["x"]).build(op)

@@ -18,7 +18,8 @@ from .matching import (
     named_inputs,
     strip_views,
 )
-from .shapes import as_matrix, counts_rows, row_count, row_shape, row_width
+from .shapes import as_matrix, counts_rows, row_count, row_shape, row_width, set_shape
+from .tidying import segment_sizes
 
 # Adding less than this to a float32 of at least 1 does not change it.
 _LOST_IN_ONE = 1e-8
@@ -97,6 +98,30 @@ def weighted_neighbours(reduce: Node, op: Builder) -> Value | None:
             return add_op(op, "WeightedNeighbourSum", x=x, weight=weight, **edges)[0]
     if reason:
         raise Declined(reason)
+    return None
+
+
+def weighted_mean(reduce: Node, op: Builder) -> Value | None:
+    """SegmentMean(x[source] * w, target)  ->  SegmentSum(x[source] * (w / degree[target]), target)
+
+    This is a sparse product with `reduce="mean"`, where w has one column.
+    """
+    if reduce.op_type != "SegmentMean":
+        return None
+    inputs = named_inputs(reduce)
+    values, index = inputs["values"], inputs["index"]
+    for messages, weight in both_orders(made_by(values, "Mul")):
+        row = row_shape(messages)
+        if not as_gather(messages) or row != row_shape(values) or len(row or ()) != 1:
+            continue
+        if row_shape(weight) != (1,) or row_count(weight) != row_count(values):
+            continue
+        degrees = set_shape(segment_sizes(op, index, inputs["count"]), reduce.outputs[0], 1)
+        share = set_shape(
+            op.Div(weight, set_shape(op.Gather(degrees, index), weight, 1)), weight, 1
+        )
+        scaled = set_shape(op.Mul(messages, share), values, row_width(values))
+        return add_op(op, "SegmentSum", **inputs | {"values": scaled})[0]
     return None
 
 

@@ -1,5 +1,6 @@
 """Rules that take away what tracing leaves behind, so that the others see their patterns."""
 
+import numpy as np
 import onnx_ir as ir
 from onnx_ir import Node, Value
 
@@ -9,8 +10,10 @@ from .matching import (
     VIEWS,
     both_orders,
     constant,
+    constant_list,
     fill_value,
     inputs_of,
+    made_by,
     named_inputs,
     row_constant,
     strip_views,
@@ -87,6 +90,60 @@ def neutral(node: Node, op: Builder) -> Value | None:
     return None
 
 
+def implicit_broadcast(node: Node, op: Builder) -> Value | None:
+    """a / Expand(b)  ->  a / b, if a has the result's shape; also Add, Sub and Mul"""
+    result = node.outputs[0]
+    if node.op_type not in ("Add", "Sub", "Mul", "Div") or row_shape(result) is None:
+        return None
+    for kept, expanded in both_orders(node):
+        expand = made_by(expanded, "Expand")
+        if expand and row_count(kept) == row_count(result) and row_shape(kept) == row_shape(result):
+            operands = [v if v is kept else inputs_of(expand)[0] for v in inputs_of(node)]
+            return op.node(node.op_type, *operands).outputs[0] if kept is not expanded else None
+    return None
+
+
+def sum_of_stack(reduce: Node, op: Builder) -> Value | None:
+    """ReduceSum(stack(a, b, c), the new axis)  ->  a + b + c. `HeteroConv` adds relations so."""
+    if reduce.op_type != "ReduceSum" or reduce.attributes.get_int("keepdims", 1):
+        return None
+    stacked, *axes = inputs_of(reduce)
+    concat = made_by(stacked, "Concat")
+    if not (concat and axes and stacked.dtype == ir.DataType.FLOAT):
+        return None
+    new_axis = [concat.attributes.get_int("axis")]
+    terms = []
+    for part in inputs_of(concat):
+        unsqueeze = made_by(part, "Unsqueeze")
+        if unsqueeze is None or constant_list(inputs_of(unsqueeze)[1]) != new_axis:
+            return None
+        terms.append(inputs_of(unsqueeze)[0])
+    if constant_list(axes[0]) != new_axis:
+        return None
+    total = terms[0]
+    for term in terms[1:]:
+        total = op.Add(total, term)
+        total.shape, total.type = reduce.outputs[0].shape, stacked.type
+    return total
+
+
+def count_by_rows(reduce: Node, op: Builder) -> Value | None:
+    """ReduceSum(Cast(mask), all axes)  ->  the sum of each row's count, which can be fused
+
+    This is `mask.any()`, as in a check that a model makes of its input.
+    """
+    if reduce.op_type != "ReduceSum" or reduce.outputs[0].shape != ():
+        return None
+    counted = inputs_of(reduce)[0]
+    cast, row = made_by(counted, "Cast"), row_shape(counted)
+    if not (cast and row and counted.dtype == ir.DataType.FLOAT):
+        return None
+    if inputs_of(cast)[0].dtype != ir.DataType.BOOL:
+        return None
+    by_row = op.ReduceSum(counted, list(range(1, len(row) + 1)), keepdims=0)
+    return op.ReduceSum(set_shape(by_row, counted), [0], keepdims=0)
+
+
 def flat_bias(add: Node, op: Builder) -> Value | None:
     """View(matrix) + constant  ->  View(matrix + constant), where later rules can fold it"""
     if add.op_type != "Add":
@@ -97,6 +154,27 @@ def flat_bias(add: Node, op: Builder) -> Value | None:
         if is_view and (bias := row_constant(other, row)) is not None:
             return as_shape_of(op, op.Add(as_matrix(op, value), bias), value)
     return None
+
+
+def batch_norm_of_view(norm: Node, op: Builder) -> Value | None:
+    """BatchNormalization(Reshape(v, [-1, channels]))  ->  Reshape((v - mean) * gain + shift)
+
+    A model reshapes `[nodes, neighbours, channels]` just for the norm, which would cut a fused run.
+    """
+    if norm.op_type != "BatchNormalization" or norm.attributes.get_int("training_mode", 0):
+        return None
+    x, *weights = inputs_of(norm)
+    source = strip_views(x)
+    row = row_shape(source) or ()
+    arrays = [array for array in map(constant, weights) if array is not None]
+    if len(row) < 2 or row_shape(x) != row[-1:] or x.dtype != ir.DataType.FLOAT or len(arrays) < 4:
+        return None
+    scale, shift, mean, variance = (array.astype(float) for array in arrays)
+    gain = scale / np.sqrt(variance + norm.attributes.get_float("epsilon", 1e-5))
+    result = source
+    for op_type, numbers in (("Sub", mean), ("Mul", gain), ("Add", shift)):
+        result = set_shape(op.node(op_type, result, numbers).outputs[0], source, *row)
+    return op.Reshape(result, [-1, row[-1]])
 
 
 def counted_ones(reduce: Node, op: Builder) -> Value | None:

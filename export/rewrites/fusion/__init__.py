@@ -4,16 +4,18 @@
 A gather joins no group. Every program that needs its rows reads them from the table itself.
 """
 
+from functools import partial
+
 import onnx_ir as ir
 from onnx_ir import DataType, Node, Value
 
 from ...ops import fused
-from ...ops.builder import DOMAIN
-from ..applying import Declined, clean_up, explain, insert, take_over
-from ..matching import VIEWS
+from ...ops.builder import DOMAIN, Builder
+from ..applying import Declined, apply, clean_up, explain, insert, take_over
+from ..matching import VIEWS, as_gather, constant
 from ..shapes import as_shape_of, row_shape
 from .grouping import groups_to_fuse
-from .lowering import REDUCTIONS, lower, lower_reduction
+from .lowering import REDUCTIONS, is_candidate, lower, lower_reduction
 from .program import Program
 
 # onnxruntime's own kernels for these are slow or inexact, so even one alone is replaced.
@@ -21,11 +23,14 @@ _WORTH_FUSING_ALONE = {
     *("Sigmoid", "Elu", "Softplus", "Mish", "Gelu", "Erf", "Log", "Sin", "Cos"),
     *("ReduceSum", "ReduceMean", "ReduceL2", "LayerNormalization", "MatMul"),
 }
+_CHEAP_TO_REPEAT = ("Expand", "Less", "LessOrEqual", "Greater", "GreaterOrEqual")
+_NARROW_COLUMNS = 8
 
 
 def fuse_rows(model: ir.Model) -> None:
     """Replace the runs of row-wise ops in the model's graph."""
     overloads: dict[str, str] = {}
+    _copy_cheap_nodes(model.graph)
     for nodes in groups_to_fuse(model.graph):
         program = Program()
         try:
@@ -36,6 +41,22 @@ def fuse_rows(model: ir.Model) -> None:
         if not replaced:
             program.op.discard()
     clean_up(model)
+    apply(model, partial(_narrow_gather, overloads))
+
+
+def _copy_cheap_nodes(graph: ir.Graph) -> None:
+    """Give each reader of a cheap node its own copy. Repeating it beats storing its result."""
+    for node in list(graph):
+        result = node.outputs[0]
+        if node.op_type not in _CHEAP_TO_REPEAT or not is_candidate(node):
+            continue
+        for reader, position in list(result.uses())[1:]:
+            if reader.graph is graph:
+                op = Builder()
+                copy = op.node(node.op_type, *node.inputs).outputs[0]
+                copy.shape, copy.type = result.shape, result.type
+                insert(node, op)
+                reader.replace_input_with(position, copy)
 
 
 def _fuse(nodes: list[Node], program: Program, overloads: dict[str, str]) -> bool:
@@ -47,6 +68,9 @@ def _fuse(nodes: list[Node], program: Program, overloads: dict[str, str]) -> boo
         else:
             lower(program, node)
     passes = sum(node.op_type not in VIEWS for node in nodes) + program.gathers
+    # A mask that enters or leaves is cast, which is a pass of its own.
+    entering = set(program.row_operands).difference(*(node.outputs for node in nodes))
+    passes -= sum(value.dtype == DataType.BOOL for value in {*entering, *_needed_outside(nodes)})
     if passes < 2 and _WORTH_FUSING_ALONE.isdisjoint(node.op_type for node in nodes):
         return False
     for value in _needed_outside(nodes):
@@ -58,11 +82,8 @@ def _fuse(nodes: list[Node], program: Program, overloads: dict[str, str]) -> boo
     steps, inputs = program.finish(ordered_steps)
     if not any(step.opcode in ("input", "gather") for step in steps):
         raise Declined("its results do not depend on its rows")
-    text = fused.text_of(steps)
     op = program.op
-    new = op.node(fused.NAME, *inputs, domain=DOMAIN, outputs=len(ordered_steps), program=text)
-    # Nodes with the same program, such as the layers of one stack, share one body.
-    new.overload = overloads.setdefault(text, f"program_{len(overloads)}")
+    new = _add_node(op, steps, inputs, overloads)
 
     matrices = dict(zip(ordered_steps, new.outputs, strict=True))
     replacements: dict[Value, Value] = {}
@@ -81,6 +102,34 @@ def _fuse(nodes: list[Node], program: Program, overloads: dict[str, str]) -> boo
     assert nodes[0].graph is not None
     nodes[0].graph.remove(nodes, safe=True)
     return True
+
+
+def _add_node(
+    op: Builder, steps: list[fused.Step], inputs: list, overloads: dict[str, str]
+) -> Node:
+    text = fused.text_of(steps)
+    outputs = sum(step.is_output for step in steps)
+    node = op.node(fused.NAME, *inputs, domain=DOMAIN, outputs=outputs, program=text)
+    # Nodes with the same program, such as the layers of one stack, share one body.
+    node.overload = overloads.setdefault(text, f"program_{len(overloads)}")
+    return node
+
+
+def _narrow_gather(overloads: dict[str, str], node: Node, op: Builder) -> Value | None:
+    """Gather of a few float columns  ->  FusedRows. onnxruntime's is slow on short rows."""
+    result = node.outputs[0]
+    gathered = as_gather(result)
+    row = row_shape(gathered.table) if gathered else None
+    if (
+        not (gathered and row and result.dtype == DataType.FLOAT)
+        or len(row) > 1
+        or row[0] > _NARROW_COLUMNS
+    ):
+        return None
+    if constant(gathered.rows) is not None:
+        return None
+    steps = [fused.Step("gather", row[0], inputs=(0, 1)), fused.Step("store", row[0], (0,))]
+    return _add_node(op, steps, list(gathered), overloads).outputs[0]
 
 
 def _needed_outside(nodes: list[Node]) -> list[Value]:

@@ -138,6 +138,10 @@ def _equal(program: Program, node: Node, a: int, b: int) -> int:
     )
 
 
+def _is_nan(program: Program, node: Node, x: int) -> int:
+    return combine(program, "sub", program.constant(1), combine(program, "less_or_equal", x, x))
+
+
 def _cast(program: Program, node: Node, x: int) -> int:
     if node.outputs[0].dtype != DataType.FLOAT:
         raise Declined("it is not a cast to float32")
@@ -161,6 +165,7 @@ ELEMENT_WISE: dict[str, Callable[..., int]] = {
         program, x, combine(program, "mul", x, slope)
     ),
     "Equal": _equal,
+    "IsNaN": _is_nan,
     "LeakyRelu": _leaky_relu,
     "Elu": _elu,
     "Gelu": _gelu,

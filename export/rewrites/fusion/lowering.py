@@ -24,6 +24,9 @@ REDUCTIONS = {
 }
 # A reduction over at most this many entries of a row can be written as one step for each.
 _MAX_UNROLLED = 16
+# A product of two matrices in each row scales whole rows of the second, if they are this wide.
+_MIN_SCALED_COLUMNS = 8
+_MAX_SCALED_ROWS = 128
 
 
 def is_candidate(node: Node) -> bool:
@@ -110,6 +113,35 @@ def _linear(program: Program, node: Node) -> int:
     return program.add(opcode, row_width(node.outputs[0]), mapped, inputs=(weight, bias))
 
 
+def _matrix_product(program: Program, node: Node) -> int:
+    """Lower a MatMul with a constant, or one of two small matrices in each row, as in NNConv."""
+    first, second = inputs_of(node)
+    if constant(second) is not None:
+        return _linear(program, node)
+    if len(row_shape(first) or ()) != 2 or len(row_shape(second) or ()) != 2:
+        raise Declined("it is not a product of two matrices in each row")
+    left, right = program.read(first), program.read(second)
+    if right.shape[1] < _MIN_SCALED_COLUMNS:
+        factors = np.broadcast_arrays(left[:, None, :], right.T[None])
+        products = combine(program, "mul", *map(program.step_for, factors))
+        return _sum_groups(
+            program, make_labels(products, (factors[0].size // len(right), len(right)))
+        )
+    if left.size > _MAX_SCALED_ROWS:
+        raise Declined("its matrices are large enough for onnxruntime's own product")
+
+    def mix(weights: Labels) -> Labels:
+        """Return the sum of the rows of `right`, each scaled by its weight."""
+        total = None
+        for weight, row in zip(weights, right, strict=True):
+            term = combine(program, "mul", program.step_for(weight), program.step_for(row))
+            total = term if total is None else combine(program, "add", total, term)
+        assert total is not None
+        return make_labels(total, right.shape[1:])
+
+    return program.step_for(np.stack([mix(weights) for weights in left]))
+
+
 def _layer_norm(program: Program, node: Node) -> int:
     x, scale, *shift = inputs_of(node)
     labels = program.read(x)
@@ -191,7 +223,8 @@ def _row_extreme(program: Program, node: Node) -> int:
 
 _ROW_WISE: dict[str, Callable[[Program, Node], int]] = {
     **dict.fromkeys(ELEMENT_WISE, _element_wise),
-    **dict.fromkeys(("Linear", "LinearRelu", "MatMul"), _linear),
+    **dict.fromkeys(("Linear", "LinearRelu"), _linear),
+    "MatMul": _matrix_product,
     **dict.fromkeys(("ReduceSum", "ReduceMean", "ReduceL2", "ReduceSumSquare"), _row_sum),
     **dict.fromkeys(("ReduceMax", "ReduceMin"), _row_extreme),
     "LayerNormalization": _layer_norm,

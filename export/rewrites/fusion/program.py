@@ -188,5 +188,4 @@ class Program:
     def position(self, number: int) -> tuple[int, int]:
         """Return a key that sorts steps as they stand in the finished program."""
         step = self.steps[number]
-        is_output = step.opcode == "store" or step.opcode.startswith("segment_")
-        return (step.values[0] if is_output else number), number
+        return (step.values[0] if step.is_output else number), number

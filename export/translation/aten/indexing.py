@@ -18,11 +18,12 @@ _RESHAPES = ("Reshape", "Unsqueeze", "Squeeze", "Identity")
 
 def repeated_vector(index: Value, axis: int) -> Value | None:
     """Return the vector that `index` repeats along every axis but `axis`, if there is one."""
-    while (producer := index.producer()) and producer.op_type in ("Expand", "Identity"):
+    inner: Any = index
+    while (producer := inner.producer()) and producer.op_type in ("Expand", "Tile", "Identity"):
         inner = producer.inputs[0]
-        if inner is None or inner.shape is None or len(inner.shape) != rank_of(index):
-            break
-        if inner.shape[axis] != shape_of(index)[axis]:
+        if inner.shape is None:  # It is a step within one torch op, such as `repeat`.
+            continue
+        if len(inner.shape) != rank_of(index) or inner.shape[axis] != shape_of(index)[axis]:
             break
         index = inner
     if any(size != 1 for at, size in enumerate(shape_of(index)) if at != axis):

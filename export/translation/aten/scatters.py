@@ -129,6 +129,9 @@ def slice_scatter(
 @translates("select_scatter")
 def select_scatter(base: Value, source: Value, dim: int, position: Size) -> Value:
     source = op.Unsqueeze(promote(source), [dim])
+    if isinstance(position, int) and position >= 0:  # Joining slices is quicker than a scatter.
+        before, after = cut(base, dim, 0, position), cut(base, dim, position + 1)
+        return op.Concat(before, source, after, axis=dim)
     targets = op.Expand(cast(position, DataType.INT64), op.Shape(source))
     return op.ScatterElements(base, targets, source, axis=dim)
 
@@ -141,6 +144,13 @@ def masked_scatter(base: Value, mask: Value, source: Value) -> Value:
     values = op.Gather(op.Reshape(source, [-1]), op.Range(0, op.Size(targets), 1))
     flat = op.ScatterElements(op.Reshape(base, [-1]), targets, values)
     return op.Reshape(flat, op.Shape(base), allowzero=1)
+
+
+def _has_a_row_each(values: Value, index: Value | None, base: Value) -> bool:
+    """Return whether `values` is known to hold a whole row of `base` for each entry of `index`."""
+    if index is None or index.dtype == DataType.BOOL or values.shape is None:
+        return False
+    return list(values.shape) == [*shape_of(index), *shape_of(base)[1:]]
 
 
 @translates("index_put _unsafe_index_put")
@@ -164,6 +174,8 @@ def index_put(
     indexed = indices_by_axis(indices)
     axes, rest = list(indexed), [at for at in range(rank) if at not in indexed]
     offset, count = merged_index(base, indexed)
+    if accumulate and axes == [0] and indexed[0][1] == 1 and _has_a_row_each(values, mask, base):
+        return _reduction(base, "sum").apply(base, offset, values, rank)  # Fusion sees through it.
     front = op.Transpose(base, perm=axes + rest)
     trailing = op.Shape(front, start=len(axes))
 

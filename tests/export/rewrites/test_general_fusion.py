@@ -88,6 +88,90 @@ def test_an_activation_is_one_step(name):
     ]
 
 
+@pytest.mark.parametrize(
+    ("left", "right"), [((1, 5), (5, 9)), ((2, 3), (3, 16)), ((3, 3), (3, 2)), ((1, 20), (20, 1))]
+)
+def test_a_small_product_in_each_row_is_fused(left, right):
+    g = SmallGraph()
+    product = g.op.MatMul(g.input("edges", *left), g.op.Tanh(g.input("edges", *right)))
+    counts = op_counts(g.rewritten(product))
+    assert (counts["FusedRows"], counts["MatMul"]) == (1, 0)
+
+
+def test_a_batch_norm_between_reshapes_does_not_cut_a_run():
+    g = SmallGraph()
+    flat = g.op.Reshape(g.op.Tanh(g.input("nodes", 3, 5)), [-1, 5])
+    restored = g.op.Reshape(g.op.BatchNormalization(flat, *np.abs(g.floats(4, 5))), [-1, 3, 5])
+    restored.shape = ir.Shape(["nodes", 3, 5])
+    assert op_counts(g.rewritten(g.op.ReduceSum(restored, [1])))["FusedRows"] == 1
+
+
+def test_a_mean_that_broadcasts_its_degrees_is_one_op():
+    g = SmallGraph()
+    total = g.reduce("Sum", g.op.Gather(g.input("nodes", 6), g.source), 6)
+    ones = g.op.Expand(1.0, g.op.Shape(g.input("edges", 1)))
+    ones.shape, ones.type = ir.Shape(["edges", 1]), total.type
+    degrees = g.op.Max(g.reduce("Sum", ones, 1), 1.0)
+    expanded = g.op.Expand(degrees, g.op.Shape(total))
+    expanded.shape, expanded.type = total.shape, total.type
+    assert op_counts(g.rewritten(g.op.Div(total, expanded)))["NeighbourMean"] == 1
+
+
+def test_an_expand_that_gives_the_result_its_shape_stays():
+    g = SmallGraph()
+    expanded = g.op.Expand(g.input("nodes", 1), [1, 6])
+    assert op_counts(g.rewritten(g.op.Mul(g.input("nodes", 1), expanded), fuse_rows=False))[
+        "Expand"
+    ]
+
+
+def test_a_weighted_mean_moves_behind_a_narrowing_map():
+    g = SmallGraph()
+    messages = g.op.Mul(g.op.Gather(g.input("nodes", 32), g.source), g.input("edges", 1))
+    graph = g.rewritten(g.linear(g.reduce("Mean", messages, 32), 32, 4))
+    sums = [node for node in graph if node.op_type == "WeightedNeighbourSum"]
+    assert [node.outputs[0].shape[1] for node in sums] == [4]
+
+
+@pytest.mark.parametrize(("stacked_on", "summed_on"), [(0, 0), (1, 1), (0, 2)])
+def test_a_stack_is_not_built_only_to_be_summed(stacked_on, summed_on):
+    g = SmallGraph()
+    parts = [g.op.Unsqueeze(g.input("nodes", 5), [stacked_on]) for _ in range(3)]
+    total = g.op.ReduceSum(g.op.Concat(*parts, axis=stacked_on), [summed_on], keepdims=0)
+    assert op_counts(g.rewritten(total, fuse_rows=False))["Concat"] == (stacked_on != summed_on)
+
+
+def test_a_search_for_nan_writes_one_number_for_each_row():
+    g = SmallGraph()
+    values = g.floats(61, 9)
+    values[3, 4] = values[60, 8] = np.nan
+    values[5, 5] = np.inf
+    found = g.op.Cast(g.op.IsNaN(g.input("edges", array=values)), to=ir.DataType.FLOAT)
+    graph = g.rewritten(g.op.ReduceSum(found, [0, 1], keepdims=0))
+    assert (op_counts(graph)["IsNaN"], op_counts(graph)["Cast"]) == (0, 0)
+
+
+def test_a_mask_is_computed_again_and_not_stored():
+    g = SmallGraph()
+    x = g.input("nodes", 6)
+    mask = g.op.Greater(x, 0.5)
+    mixed = g.op.Softmax(g.op.Where(mask, x, g.op.Tanh(x)), axis=0)
+    assert op_counts(g.rewritten(g.op.Where(mask, mixed, g.op.Tanh(mixed))))["Cast"] == 0
+
+
+@pytest.mark.parametrize(("rows", "is_folded"), [(10, True), (10_000, False)])
+def test_messages_on_a_stored_graph_are_passed_at_export_unless_the_file_would_grow(
+    rows, is_folded
+):
+    g = SmallGraph()
+    source, target = g.random.integers(10, size=(2, 40))
+    messages = g.op.Gather(g.floats(10, 4), source)
+    (states,) = g.op.node("SegmentSum", messages, target, rows, domain="gnnserve").outputs
+    states.shape, states.dtype = ir.Shape([rows, 4]), ir.DataType.FLOAT
+    counts = op_counts(g.rewritten(g.op.Gather(g.op.Tanh(states), g.source)))
+    assert counts["NeighbourSum"] + counts["SegmentSum"] == (not is_folded)
+
+
 def test_special_values_stay_in_their_head():
     g = SmallGraph()
     values = g.floats(11, 4, 8)
