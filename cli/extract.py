@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from .options import Device, Out, Resume, Threads
+from .options import Device, Out, Precision, Resume, Threads
 from .progress import run_job
 
 
@@ -24,6 +24,7 @@ def extract(
     resume: Resume = False,
     device: Device = "auto",
     threads: Threads = None,
+    precision: Precision = "fp32",
     date_order: Annotated[
         Literal["dmy", "mdy", "ymd"] | None,
         typer.Option(case_sensitive=False, help="For a date that the receipt does not settle."),
@@ -46,5 +47,6 @@ def extract(
         draw=draw,
         device=device,
         threads=threads,
+        precision=precision,
     )
     run_job(job, out, reads_stdin="-" in inputs)

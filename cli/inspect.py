@@ -1,10 +1,14 @@
 """The `inspect` command, which shows what an exported file holds."""
 
 import json
-from typing import Any
+from dataclasses import asdict
+from typing import Annotated, Any
 
+import typer
+
+from ..base.errors import InputError
 from .messages import printable
-from .options import Device, Json, ModelFile, Threads
+from .options import Device, Json, ModelFile, Precision, Threads
 
 _NAME_WIDTH = 22
 _ROLE_PHRASES = {
@@ -18,19 +22,32 @@ _ROLE_PHRASES = {
 
 
 def inspect(
-    model: ModelFile, as_json: Json = False, device: Device = "auto", threads: Threads = None
+    model: ModelFile,
+    as_json: Json = False,
+    device: Device = "auto",
+    threads: Threads = None,
+    precision: Precision = "fp32",
+    profile: Annotated[
+        str | None,
+        typer.Option(metavar="GRAPHS", help="Show where the time goes on these graph files."),
+    ] = None,
 ) -> None:
     """Show a model's schema, and which of its nodes run on the kernels here."""
     from ..runtime.model import Model
 
-    opened = Model(model, device, threads)
+    if profile is not None:
+        if device == "cuda" or threads not in (None, 1):
+            raise InputError("--profile runs on one CPU thread: leave out --device and --threads")
+        _show_profile(model, profile, precision, as_json)
+        return
+    opened = Model(model, device, threads, precision=precision)
     description = opened.describe()
     if as_json:
         print(json.dumps(description))
         return
     schema = opened.metadata.schema
     required = schema.required_inputs()
-    summary = ("task", "format_version", "opset", "device", "kernels")
+    summary = ("task", "format_version", "opset", "device", "kernels", "precision")
     sections = {
         "model": {
             **{key: description[key] or "none" for key in summary},
@@ -53,6 +70,24 @@ def inspect(
         width = max([_NAME_WIDTH, *map(len, rows)])
         for name, value in (rows or {"none": ""}).items():
             print(printable(f"  {name:<{width}} {value}".rstrip()))
+
+
+def _show_profile(model: ModelFile, graphs: str, precision: Precision, as_json: bool) -> None:
+    from ..runtime.profiling import profile_files
+
+    profile = profile_files(model, graphs, precision)
+    if as_json:
+        print(json.dumps(asdict(profile)))
+        return
+    print(
+        f"graphs: {profile.graphs}; time in ops: {profile.milliseconds:.3f} ms on one thread; "
+        f"not fused: {profile.unfused_share:.0%}"
+    )
+    print(f"{'share':>6} {'ms':>10} {'nodes':>6}  {'op':<{_NAME_WIDTH}} {'runs on':<12} result")
+    for each in profile.ops:
+        runs_on = "kernels" if each.on_kernels else "not fused"
+        figures = f"{each.share:>6.1%} {each.milliseconds:>10.3f} {each.nodes:>6}"
+        print(printable(f"{figures}  {each.op:<{_NAME_WIDTH}} {runs_on:<12} {each.shape}"))
 
 
 def _describe_tensor(spec: Any) -> str:

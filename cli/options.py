@@ -14,6 +14,13 @@ Device = Annotated[
 Threads = Annotated[
     int | None, typer.Option(min=1, max=1024, help="CPU threads.", show_default="one for each core")
 ]
+Precision = Annotated[
+    Literal["fp32", "bf16"],
+    typer.Option(
+        case_sensitive=False,
+        help="bf16 rounds the factors of linear maps. It is for processors with AVX-512 BF16.",
+    ),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Data = Annotated[Path | None, typer.Option(help="The data set's folder. It is only read.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="An exported model.")]

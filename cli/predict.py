@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from .options import Device, ModelFile, Out, Resume, Threads
+from .options import Device, ModelFile, Out, Precision, Resume, Threads
 from .progress import run_job
 
 
@@ -30,6 +30,7 @@ def predict(
     ] = None,
     device: Device = "auto",
     threads: Threads = None,
+    precision: Precision = "fp32",
 ) -> None:
     """Run a model on graphs."""
     from ..runtime.jobs import predict_files
@@ -48,5 +49,6 @@ def predict(
         ray=ray,
         device=device,
         threads=threads,
+        precision=precision,
     )
     run_job(job, out, reads_stdin="-" in inputs)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from ..base.errors import InputError
-from .options import Device
+from .options import Device, Precision
 
 
 def _limit(help_text: str) -> Any:
@@ -34,6 +34,7 @@ def serve(
             help="A graph for that model to be asked about: a file, or a folder of tables.",
         ),
     ] = None,
+    precision: Precision = "fp32",
     max_body_mb: Annotated[int, _limit("The largest request body.")] = 64,
     max_nodes: Annotated[int, _limit("The most nodes in one graph, of all types.")] = 1_000_000,
     max_edges: Annotated[int, _limit("The most edges in one graph, of all types.")] = 10_000_000,
@@ -47,7 +48,7 @@ def serve(
     limits = Limits(max_body_mb, max_nodes, max_edges, max_graphs, max_depth, max_queue)
     named = _named_models(models or [])
     graphs = _named_graphs(graph or [], list(named))
-    settings = Settings(named, device, threads, workers, limits, graphs=graphs)
+    settings = Settings(named, device, threads, workers, limits, graphs=graphs, precision=precision)
     launch.serve(settings, host, port)
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 from ..base.errors import InputError, ModelError
 from ..runtime.model import Model
+from ..runtime.precision import Precision
 from ..runtime.session import Device
 from .decoding.card_slips import has_later_tip_and_total
 from .decoding.dates import DateOrder, checked_order
@@ -66,9 +67,12 @@ class Extractor:
         threads: int | None = None,
         *,
         date_order: DateOrder | None = None,
+        precision: Precision = "fp32",
     ) -> None:
         model = SHIPPED_MODEL if model is None else model
-        self.model = model if isinstance(model, Model) else Model(model, device, threads)
+        if not isinstance(model, Model):
+            model = Model(model, device, threads, precision=precision)
+        self.model = model
         details = self.model.metadata.receipts
         if details is None:
             raise ModelError(

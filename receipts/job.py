@@ -14,10 +14,11 @@ from ..base.errors import InputError
 from ..base.paths import STDIN, display_name, expand, warn_of_skipped
 from ..runtime.jobs.formats import JsonLines, OutputFormat, suffix_of
 from ..runtime.jobs.input_watch import InputWatch
-from ..runtime.jobs.journal import Checkpoint, Journal
+from ..runtime.jobs.journal import Checkpoint, Journal, precision_option
 from ..runtime.jobs.predicting import PathLike, as_list
 from ..runtime.jobs.running import write_to_file, write_to_stdout
 from ..runtime.jobs.status import JobStatus, OnProgress
+from ..runtime.precision import Precision
 from ..runtime.session import Device
 from .decoding.dates import DateOrder
 from .document import Document
@@ -41,6 +42,7 @@ def extract_files(
     draw: PathLike | None = None,
     device: Device = "auto",
     threads: int | None = None,
+    precision: Precision = "fp32",
     on_progress: OnProgress | None = None,
 ) -> JobStatus:
     """Read receipts from files, folders or globs as a resumable job, and return the final counts.
@@ -52,14 +54,14 @@ def extract_files(
         raise InputError("--resume needs --out")
     out = None if out is None else Path(out)
     suffix = suffix_of(out)
-    extractor = Extractor(model, device, threads, date_order=date_order)
+    extractor = Extractor(model, device, threads, date_order=date_order, precision=precision)
     paths = _find_documents(as_list(inputs))
     watch = InputWatch(paths)
     job = ReceiptJob(extractor, paths, None if draw is None else Path(draw))
     if out is None:
         return write_to_stdout(job, job.output(suffix), watch, on_progress)
     options = {"date_order": date_order} if date_order else {}
-    journal = Journal(out, extractor.model.path, watch, options)
+    journal = Journal(out, extractor.model.path, watch, options | precision_option(precision))
     output = job.output(suffix)
     if resume and suffix != ".jsonl":
         # A table that an earlier release began is finished with the columns that it has.

@@ -14,6 +14,7 @@ from ..graphs.schema import Arrays
 from . import cuda, native
 from .failures import classify
 from .metadata import Metadata
+from .precision import Precision, precision_in_use
 from .session import Device, device_of, open_session
 
 
@@ -37,9 +38,14 @@ class Model:
         device: Device = "auto",
         threads: int | None = None,
         kernels: str | None = None,
+        *,
+        precision: Precision = "fp32",
+        trace_prefix: Path | None = None,
     ) -> None:
         self.path, self.threads = Path(path), threads
-        self._session = open_session(path, device, threads, kernels)
+        self._session = open_session(
+            path, device, threads, kernels, precision=precision, trace_prefix=trace_prefix
+        )
         stat = self.path.stat()
         self.stamp = FileStamp(stat.st_size, stat.st_mtime_ns, stat.st_ino)
         try:
@@ -48,6 +54,7 @@ class Model:
             raise ModelError(f"{path}: {error}") from None
         self.device: Literal["cpu", "cuda"] = device_of(self._session)
         self.kernels = native.chosen_kernels(kernels) if self.device == "cpu" else native.OFF
+        self.precision: Precision = precision_in_use(precision, self.kernels, {*self.metadata.ops})
         # The most nodes, edges or characters that one run may have.
         self.most_rows = 2**31 - 2
         if self.device == "cuda":
@@ -71,6 +78,10 @@ class Model:
             raise classify(error) from None
         return dict(zip(names, outputs, strict=True))
 
+    def finish_trace(self) -> Path:
+        """Stop recording the nodes' times, and return the file that holds them."""
+        return Path(self._session.end_profiling())
+
     def describe(self) -> dict[str, Any]:
         """Return the schema, and where each `gnnserve` op runs in this session."""
         metadata = self.metadata
@@ -89,6 +100,7 @@ class Model:
             "receptive_field": metadata.receptive_field and asdict(metadata.receptive_field),
             "device": self.device,
             "kernels": self.kernels,
+            "precision": self.precision,
             **metadata.schema.to_json(),
             "ops": {
                 op: {

@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 SWITCH = "GNNSERVE_KERNELS"
 SESSION_ENTRY = "gnnserve.kernels"  # The library reads this setting of a session before `SWITCH`.
+PRECISION_ENTRY = "gnnserve.precision"
 OFF = "off"
 INSTRUCTION_SETS = ("avx512", "avx2", "portable")
 
@@ -27,6 +28,11 @@ def library_path() -> str | None:
 def usable_instruction_sets() -> tuple[str, ...]:
     """Return the builds of the kernels that this processor runs, fastest first."""
     return _names("gnnserve_instruction_set")
+
+
+def bfloat16_instruction_sets() -> tuple[str, ...]:
+    """Return the builds that multiply bfloat16 on this processor. The others emulate it."""
+    return _names("gnnserve_bfloat16_set")
 
 
 def kernel_ops() -> tuple[str, ...]:

@@ -69,7 +69,7 @@ class ParallelRunner:
         if first.stamp.size > _MAX_FILE_BYTES:
             return None
         try:
-            second = Model(first.path, "cpu", 1, first.kernels)
+            second = Model(first.path, "cpu", 1, first.kernels, precision=first.precision)
         except (InputError, ModelError):
             return None
         return second if second.stamp == first.stamp else None

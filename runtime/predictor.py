@@ -19,6 +19,7 @@ from . import native
 from .memory import bytes_needed, check_memory, rows_that_always_fit
 from .model import Model
 from .parallel import ParallelRunner
+from .precision import Precision
 from .results import OutputDecoder, Result
 from .session import Device
 
@@ -39,8 +40,12 @@ class Predictor:
         path: str | os.PathLike[str] | Model,
         device: Device = "auto",
         threads: int | None = None,
+        *,
+        precision: Precision = "fp32",
     ) -> None:
-        self.model = path if isinstance(path, Model) else Model(path, device, threads)
+        if not isinstance(path, Model):
+            path = Model(path, device, threads, precision=precision)
+        self.model = path
         metadata = self.model.metadata
         if metadata.receipts is not None:
             raise InputError(

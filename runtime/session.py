@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from contextlib import redirect_stdout
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -15,6 +16,7 @@ from onnxruntime import InferenceSession
 from ..base.errors import InputError, ModelError, OutOfMemoryError
 from . import cuda, native
 from .failures import explain, is_out_of_memory
+from .precision import Precision, check_precision
 
 log = logging.getLogger(__name__)
 
@@ -29,13 +31,19 @@ def open_session(
     device: Device = "auto",
     threads: int | None = None,
     kernels: str | None = None,
+    *,
+    precision: Precision = "fp32",
+    trace_prefix: Path | None = None,
 ) -> InferenceSession:
     """Open a session for the model at `path`. On the CPU it runs our kernels.
 
     "cuda" never falls back to the CPU. "auto" takes CUDA if it works, and logs what it chose.
     `threads` defaults to one for each core. `kernels` is "off" or an instruction set, and
     defaults to GNNSERVE_KERNELS or else the fastest set that this processor has.
+    With the `precision` "bf16", the kernels round the factors of linear maps to bfloat16.
+    With `trace_prefix`, onnxruntime records each node's time in a file whose name starts so.
     """
+    check_precision(precision)
     if device not in get_args(Device):
         raise InputError(f"device must be auto, cpu or cuda, but is {device!r}")
     if threads is not None and not (
@@ -46,21 +54,22 @@ def open_session(
     if not path.is_file():
         cause = "a folder, not a model file" if path.exists() else "no such file"
         raise InputError(f"{path}: {cause}")
+    new_options = partial(_options, threads, precision, trace_prefix)
     if device == "cpu":
-        return _open_on_cpu(path, threads, kernels)
+        return _open_on_cpu(path, new_options(), kernels)
     obstacle = cuda.obstacle()
     if obstacle is None:
         try:
-            session = _open_on_cuda(path, threads)
+            session = _open_on_cuda(path, new_options())
         except ModelError as error:
-            _open_on_cpu(path, 1, kernels)  # If the file is at fault, this says so.
+            _open_on_cpu(path, _options(1), kernels)  # If the file is at fault, this says so.
             obstacle = str(error)
         else:
             log.info("device: cuda")
             return session
     if device == "cuda":
         raise ModelError(f"cannot use CUDA: {obstacle}")
-    session = _open_on_cpu(path, threads, kernels)
+    session = _open_on_cpu(path, new_options(), kernels)
     log.info("device: cpu, kernels: %s (not CUDA: %s)", native.chosen_kernels(kernels), obstacle)
     return session
 
@@ -70,8 +79,7 @@ def device_of(session: InferenceSession) -> Literal["cpu", "cuda"]:
     return "cuda" if session.get_providers()[0] == cuda.PROVIDER else "cpu"
 
 
-def _open_on_cpu(path: Path, threads: int | None, kernels: str | None) -> InferenceSession:
-    options = _options(threads)
+def _open_on_cpu(path: Path, options: Any, kernels: str | None) -> InferenceSession:
     kernels = native.chosen_kernels(kernels)
     if kernels != native.OFF:
         options.add_session_config_entry(native.SESSION_ENTRY, kernels)
@@ -95,13 +103,13 @@ def _open_on_cpu(path: Path, threads: int | None, kernels: str | None) -> Infere
         ) from None
 
 
-def _open_on_cuda(path: Path, threads: int | None) -> InferenceSession:
+def _open_on_cuda(path: Path, options: Any) -> InferenceSession:
     """Open a session without the kernel library, which would take its nodes off the GPU."""
     try:
         with redirect_stdout(sys.stderr):  # It prints, and standard output is for results.
             onnxruntime.preload_dlls()
         providers = [(cuda.PROVIDER, cuda.OPTIONS)]
-        session = InferenceSession(path, _options(threads), providers, enable_fallback=False)
+        session = InferenceSession(path, options, providers, enable_fallback=False)
     except Exception as error:
         if op := _op_without_body(error):
             raise ModelError(
@@ -119,11 +127,17 @@ def _op_without_body(error: Exception) -> str | None:
     return found[1] if found else None
 
 
-def _options(threads: int | None) -> Any:
+def _options(
+    threads: int | None, precision: Precision = "fp32", trace_prefix: Path | None = None
+) -> Any:
     options = onnxruntime.SessionOptions()  # pyright: ignore
     options.intra_op_num_threads = threads or 0
     options.log_severity_level = _FATAL_ONLY
     # Graphs seldom repeat a size, so a memory plan for each size would only pile up.
     options.enable_mem_pattern = False
     options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    options.add_session_config_entry(native.PRECISION_ENTRY, precision)
+    if trace_prefix is not None:
+        options.enable_profiling = True
+        options.profile_file_prefix = str(trace_prefix)
     return options

@@ -41,7 +41,7 @@ class Catalogue:
         for name, path in settings.models.items():
             if not _MODEL_NAME.fullmatch(name):
                 raise InputError(f"{name!r} cannot name a model: use letters, digits, _ . and -")
-            model = Model(path, self.device, settings.threads)
+            model = Model(path, self.device, settings.threads, precision=settings.precision)
             self.device = model.device  # "auto" is decided once, by the first model.
             if model.metadata.task == RECEIPT_TASK:
                 extractors[name] = Extractor(model)
@@ -54,7 +54,9 @@ class Catalogue:
         if not extractors:
             if "receipts" in self.predictors:
                 raise InputError("the name receipts is taken by the shipped receipt model")
-            extractors["receipts"] = Extractor(None, self.device, settings.threads)
+            extractors["receipts"] = Extractor(
+                None, self.device, settings.threads, precision=settings.precision
+            )
         self.extractor_name, self.extractor = extractors.popitem()
         self.extractor.extract(RECEIPT)
         self.device = self.extractor.model.device

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Self
 
 from ..base.errors import InputError
+from ..runtime.precision import Precision
 from ..runtime.session import Device
 
 API_KEY_VARIABLE = "GNNSERVE_API_KEY"
@@ -71,6 +72,7 @@ class Settings:
     workers: int = 1
     limits: Limits = Limits()
     graphs: Mapping[str, str | os.PathLike[str]] = field(default_factory=dict)
+    precision: Precision = "fp32"
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=os.fspath)

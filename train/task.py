@@ -27,11 +27,15 @@ def as_data_source(data: Any) -> DataSource:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """A model's metrics on one split, which held `count` graphs or documents."""
+    """A model's metrics on one split, which held `count` graphs or documents.
+
+    If the model was run in a lower precision, `fp32_metrics` are those that it has in float32.
+    """
 
     split: str
     count: int
     metrics: Metrics
+    fp32_metrics: Metrics | None = None
 
 
 class TrainingData(Protocol):

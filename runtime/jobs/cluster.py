@@ -10,6 +10,7 @@ from typing import Any
 
 from ...base.errors import InputError, ModelError
 from ...base.paths import display_name
+from ..precision import Precision
 from ..session import Device
 from .graph_job import GraphJob
 from .journal import Checkpoint, Journal
@@ -25,7 +26,13 @@ class ClusterJob:
     """A job whose inputs and output have the same paths on every node of a cluster."""
 
     def __init__(
-        self, job: GraphJob, model: Path, device: Device, threads: int | None, journal: Journal
+        self,
+        job: GraphJob,
+        model: Path,
+        device: Device,
+        threads: int | None,
+        journal: Journal,
+        precision: Precision = "fp32",
     ) -> None:
         if not journal.inputs.can_be_read_again:
             raise InputError("--ray cannot read standard input or a pipe")
@@ -34,6 +41,7 @@ class ClusterJob:
         self._model = model.read_bytes()
         self._device: Device = device
         self._threads = threads or 1
+        self._precision: Precision = precision
         self._journal, self._folder = journal, journal.folder.absolute()
         self._pieces = job.split()
 
@@ -100,7 +108,14 @@ class ClusterJob:
             ShardWriter,
             batch_size=1,  # Ray insists on a number for actors that have a GPU.
             compute=ray.data.ActorPoolStrategy(min_size=1, max_size=actors, initial_size=actors),
-            fn_constructor_args=(self._model, device, self._threads, self._folder, Path.cwd()),
+            fn_constructor_args=(
+                self._model,
+                device,
+                self._threads,
+                self._folder,
+                Path.cwd(),
+                self._precision,
+            ),
             **({"num_gpus": 1} if gpus else {"num_cpus": self._threads}),
         )
 

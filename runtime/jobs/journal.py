@@ -13,6 +13,7 @@ from typing import Any
 from ...base.atomic import write_atomically
 from ...base.errors import InputError, ModelError
 from ...base.paths import JOB_LOCK, JOB_STATE, UNFINISHED
+from ..precision import Precision
 from .input_watch import InputChangedError, InputWatch
 
 FORMAT_VERSION = 1
@@ -26,6 +27,11 @@ class Checkpoint:
     failed: int = 0
     size: int = 0  # Bytes of results.
     last_place: str | None = None  # Where the last of those inputs stands.
+
+
+def precision_option(precision: Precision) -> dict[str, Precision]:
+    """Return a precision as an option of a `Journal`. Those of earlier versions name none."""
+    return {} if precision == "fp32" else {"precision": precision}
 
 
 class Journal:

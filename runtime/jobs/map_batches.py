@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from ...base.errors import InputError
 from ...graphs.readers.arrow_graphs import find_missing_column, read_rows
+from ..precision import Precision
 from ..predictor import Predictor
 from ..session import Device
 from .graph_answers import answer_records
@@ -32,8 +33,9 @@ class PredictBatch:
         device: Device = "auto",
         threads: int | None = 1,
         embeddings: bool = False,
+        precision: Precision = "fp32",
     ) -> None:
-        self._predictor = Predictor(path, device, threads)
+        self._predictor = Predictor(path, device, threads, precision=precision)
         self._predictor.decoder.wanted(embeddings)  # It raises if the model has none.
         self._embeddings = embeddings
         self._to_table = GraphRows(self._predictor, embeddings, mark_integer_ids=False)

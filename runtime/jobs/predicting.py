@@ -9,12 +9,13 @@ from pathlib import Path
 from ...base.errors import InputError
 from ...graphs.readers import GRAPH_SUFFIXES, expand
 from ...graphs.readers.files import MOLECULE_SUFFIXES
+from ..precision import Precision
 from ..predictor import Predictor
 from ..session import Device
 from .formats import suffix_of
 from .graph_job import GraphJob, GraphRun
 from .input_watch import InputWatch
-from .journal import Journal
+from .journal import Journal, precision_option
 from .running import write_to_file, write_to_stdout
 from .status import JobStatus, OnProgress
 
@@ -36,6 +37,7 @@ def predict_files(
     ray: str | None = None,
     device: Device = "auto",
     threads: int | None = None,
+    precision: Precision = "fp32",
     on_progress: OnProgress | None = None,
 ) -> JobStatus:
     """Run a model on graph files or tables as a resumable job, and return the final counts.
@@ -67,7 +69,7 @@ def predict_files(
 
     suffix = suffix_of(out)
     # With Ray, this process opens the model only to refuse a job that no worker could do.
-    predictor = Predictor(model, "cpu" if ray else device, threads)
+    predictor = Predictor(model, "cpu" if ray else device, threads, precision=precision)
     input_suffixes = MOLECULE_SUFFIXES if predictor.schema.molecule_features else GRAPH_SUFFIXES
     job = GraphJob(expand(names, input_suffixes), tables, suffix, embeddings)
     watch = InputWatch(job.paths)
@@ -76,11 +78,13 @@ def predict_files(
         with _quick_thread_switches():
             return write_to_stdout(run, run.output, watch, on_progress)
 
-    journal = Journal(out, model, watch, {"embeddings": embeddings, "ray": bool(ray)})
+    options = {"embeddings": embeddings, "ray": bool(ray)} | precision_option(precision)
+    journal = Journal(out, model, watch, options)
     if ray:
         from .cluster import ClusterJob
 
-        return ClusterJob(job, model, device, threads, journal).run(ray, resume, on_progress)
+        cluster_job = ClusterJob(job, model, device, threads, journal, precision)
+        return cluster_job.run(ray, resume, on_progress)
     with _quick_thread_switches():
         return write_to_file(run, run.output, journal, resume, on_progress)
 

@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ...base.errors import InputError, ModelError
+from ..precision import Precision
 from ..predictor import Predictor
 from ..session import Device
 from .graph_job import GraphJob, GraphRun
@@ -28,9 +29,18 @@ _MAX_ERRORS_REPORTED = 20
 class ShardWriter:
     """A callable for `map_batches`, whose rows hold a piece's `number` and its pickled `job`."""
 
-    def __init__(self, model: bytes, device: Device, threads: int, folder: Path, cwd: Path) -> None:
+    def __init__(
+        self,
+        model: bytes,
+        device: Device,
+        threads: int,
+        folder: Path,
+        cwd: Path,
+        precision: Precision = "fp32",
+    ) -> None:
         self._model, self._threads = model, threads
         self._device: Device = device
+        self._precision: Precision = precision
         self._folder, self._cwd = folder, cwd
 
     def __call__(self, batch: dict[str, Any]) -> dict[str, Any]:
@@ -58,7 +68,7 @@ class ShardWriter:
         with TemporaryDirectory() as scratch:
             path = Path(scratch, "model.onnx")
             path.write_bytes(self._model)
-            return Predictor(path, self._device, self._threads)
+            return Predictor(path, self._device, self._threads, precision=self._precision)
 
     def _write_shard(self, number: int, job: GraphJob) -> None:
         os.chdir(self._cwd)  # Paths stay as the user gave them, since default ids are made of them.

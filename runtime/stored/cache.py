@@ -42,6 +42,7 @@ def open_store(predictor: Predictor, layout: Layout, path: Path) -> Store:
     header = {
         "model": digest,
         "device": model.device,
+        "precision": model.precision,
         "source": str(path.resolve()),
         "files": _stamps_of(path),
     }

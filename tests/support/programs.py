@@ -35,7 +35,7 @@ BINARY = {
 }
 
 
-def run(text, inputs, path, outputs=1, constants=(), threads=1):
+def run(text, inputs, path, outputs=1, constants=(), threads=1, precision="fp32"):
     """Run a program. `constants` are the positions of the inputs that are stored in the model."""
     arrays = [np.asarray(array) for array in inputs]
     values = [
@@ -48,7 +48,9 @@ def run(text, inputs, path, outputs=1, constants=(), threads=1):
         fused.NAME, values, {"program": text}, domain="gnnserve", overload="one", outputs=results
     )
     model = single_ops.model_of(node, [values[at] for at in constants])
-    session = single_ops.open_bytes(single_ops.serialise(model, path == native.OFF), path, threads)
+    session = single_ops.open_bytes(
+        single_ops.serialise(model, path == native.OFF), path, threads, precision
+    )
     return session.run(None, {f"in{at}": a for at, a in enumerate(arrays) if at not in constants})
 
 

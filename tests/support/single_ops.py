@@ -41,13 +41,14 @@ def model_bytes(name):
     return serialise(model_of(ir.node(name, inputs, domain="gnnserve", outputs=outputs)))
 
 
-def open_bytes(model, path, threads=1):
+def open_bytes(model, path, threads=1, precision="fp32"):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4
     options.enable_cpu_mem_arena = False  # An arena would hide an overrun from AddressSanitizer.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     if path != native.OFF:
         options.add_session_config_entry(native.SESSION_ENTRY, path)
+        options.add_session_config_entry(native.PRECISION_ENTRY, precision)
         options.register_custom_ops_library(LIBRARY)
     return onnxruntime.InferenceSession(
         model, options, ["CPUExecutionProvider"], enable_fallback=False

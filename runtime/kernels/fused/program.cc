@@ -132,6 +132,22 @@ bool widths_fit(const Step& step, const std::vector<Step>& steps) {
   }
 }
 
+// Marks the products that need not be written out, as only the sum that follows reads them.
+void mark_summed_products(std::vector<Step>& steps) {
+  std::vector<int64_t> reads(steps.size());
+  for (const Step& step : steps) {
+    for (int64_t value : step.values) ++reads[value];
+  }
+  for (size_t number = 0; number + 1 < steps.size(); ++number) {
+    const Step& next = steps[number + 1];
+    const bool is_summed =
+        (next.opcode == Opcode::kSegmentSum || next.opcode == Opcode::kSegmentMean) &&
+        next.values[0] == int64_t(number);
+    steps[number].is_summed_at_once =
+        steps[number].opcode == Opcode::kMul && is_summed && reads[number] == 1;
+  }
+}
+
 // Gives each step a buffer. One is reused once nothing will read the value that it holds.
 std::vector<int64_t> assign_buffers(std::vector<Step>& steps) {
   const int64_t count = steps.size();
@@ -197,6 +213,7 @@ Program::Program(const std::string& text, int64_t input_count, int64_t output_co
   if (!has_rows) throw std::runtime_error("invalid program: no step reads rows");
   if (outputs != output_count)
     throw std::runtime_error("invalid program: it does not write each of the node's outputs");
+  mark_summed_products(steps);
   buffer_widths = assign_buffers(steps);
 }
 

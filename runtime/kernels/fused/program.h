@@ -38,6 +38,9 @@ struct Step {
   int64_t buffer = -1;  // The tile buffer that it may write its value to.
   int64_t output = -1;  // The output that it writes, or that its value is later stored in.
 
+  // A product that only the sum in the next step reads. That step multiplies as it adds.
+  bool is_summed_at_once = false;
+
   bool is_output() const { return opcode >= Opcode::kStore; }
   bool is_reduction() const { return opcode >= Opcode::kSegmentSum; }
 };

@@ -39,9 +39,13 @@ struct Argument {
 
 template <auto function, typename... Arguments>
 GNNSERVE_INLINE void map_row(float* out, int64_t size, Arguments... arguments) {
-  for_each_vector(size, [=](auto columns) {
-    FullVector{columns.at}.store(out, function(arguments.load(columns)...));
-  });
+  int64_t at = 0;
+#pragma GCC unroll 4
+  for (; at + kLanes <= size; at += kLanes) {
+    FullVector{at}.store(out, function(arguments.load(FullVector{at})...));
+  }
+  if (at < size)
+    FullVector{at}.store(out, function(arguments.load(PartialVector{at, int(size - at)})...));
 }
 
 // Applies `function` to each element. An operand of width 1 is broadcast along its row.
@@ -82,16 +86,34 @@ inline void copy_rows(Matrix<float> out, Operand x) {
   for (int64_t row = 0; row < out.rows; ++row) copy_spilling(x.rows[row], out.width, out[row]);
 }
 
-// Writes the sum of each group of adjacent columns of x. There are out.width groups.
+// Sums contiguous groups of `size` floats, if that is a power of two of at most kSize, kLanes
+// groups at a time. Returns how many of the `count` groups it has summed.
+template <int kSize = kLanes>
+int64_t sum_small_groups(const float* x, int64_t size, int64_t count, float* out) {
+  if constexpr (kSize == 1) {
+    return 0;
+  } else {
+    if (size != kSize) return sum_small_groups<kSize / 2>(x, size, count, out);
+    int64_t done = 0;
+    for (; done + kLanes <= count; done += kLanes)
+      FullVector{done}.store(out, sum_each<kSize>(x + done * kSize));
+    return done;
+  }
+}
+
+// Writes the sum of each group of adjacent columns of x. There are out.width groups in a row.
 inline void sum_groups(Matrix<float> out, Operand x) {
   const int64_t size = x.width / out.width;
-  // Each group is first added into one register. Then kLanes of those are summed at once.
+  const int64_t done =
+      x.is_contiguous() ? sum_small_groups(x.rows.data, size, out.rows * out.width, out.data) : 0;
+  // Each other group is first added into one register. Then kLanes of those are summed at once.
   alignas(64) float registers[kLanes * kLanes] = {};
   int64_t waiting = 0;
-  float* next = out.data;
-  for (int64_t row = 0; row < out.rows; ++row) {
-    const float* group = x.rows[row];
-    for (int64_t number = 0; number < out.width; ++number, group += size) {
+  float* next = out.data + done;
+  for (int64_t row = done / out.width, number = done % out.width; row < out.rows;
+       ++row, number = 0) {
+    for (; number < out.width; ++number) {
+      const float* group = x.rows[row] + number * size;
       Vec total{};
       for_each_vector(size, [&](auto columns) { total += columns.load(group); });
       FullVector{waiting * kLanes}.store(registers, total);
@@ -176,6 +198,21 @@ template <Vec (*combine)(Vec, Vec)>
     auto value = columns.load(resume ? total : x.rows[rows.first]);
     for (int64_t row : Span{rows.first + !resume, rows.last})
       value = map_vectors(combine, value, columns.load(x.rows[row]));
+    columns.store(total, value);
+  });
+}
+
+// Adds the products of `rows` of a and b to `total`. If b has one column, it scales a's whole row.
+[[gnu::flatten]] inline void accumulate_products(float* total, bool resume, Operand a, Operand b,
+                                                 Span rows) {
+  for_each_pack(a.width, [=](auto columns) {
+    decltype(columns.load(total)) value{};
+    if (resume) value = columns.load(total);
+    if (b.width == 1) {
+      for (int64_t row : rows) value += columns.load(a.rows[row]) * *b.rows[row];
+    } else {
+      for (int64_t row : rows) value += columns.load(a.rows[row]) * columns.load(b.rows[row]);
+    }
     columns.store(total, value);
   });
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "../graph/groups.h"
@@ -96,9 +97,10 @@ class TileRunner {
         break;
     }
     if (step.is_reduction()) {
-      reduce(step.opcode, values_[step.values[0]], tensors);
+      reduce(step, tensors);
       return {};
     }
+    if (step.is_summed_at_once) return {};
     const Matrix<float> out = destination(step, tensors);
     compute(step, run_.prepared[number], tensors, out);
     return {{out.data, out.width}, out.width};
@@ -159,7 +161,7 @@ class TileRunner {
   }
 
   Operand view(const Step& step, RowView rows) {
-    if (step.width >= kMinViewWidth) return {rows, step.width};
+    if (step.width >= kMinViewWidth || step.width == kLanes) return {rows, step.width};
     const Matrix<float> copy = buffer_of(step);
     copy_rows(copy, {rows, step.width});
     return {{copy.data, copy.width}, copy.width};
@@ -222,7 +224,8 @@ class TileRunner {
   }
 
   // Adds this tile's rows to the totals of the segments that they are in.
-  void reduce(Opcode reduction, Operand x, const StepTensors& tensors) const {
+  void reduce(const Step& step, const StepTensors& tensors) const {
+    const Step& operand = run_.program.steps[step.values[0]];
     const Groups& groups = *run_.groups;
     for (int64_t segment = segment_; groups.start(segment) < tile_.last; ++segment) {
       const int64_t start = std::max(groups.start(segment), task_.positions.first);
@@ -230,7 +233,14 @@ class TileRunner {
       const int64_t last = std::min(groups.start(segment + 1), tile_.last);
       if (first == last) continue;
       float* total = task_.piece < 0 ? tensors.output[segment] : tensors.partials[task_.piece];
-      accumulate(reduction, total, first > start, x, {first - tile_.first, last - tile_.first});
+      const Span rows{first - tile_.first, last - tile_.first};
+      if (operand.is_summed_at_once) {
+        Operand a = values_[operand.values[0]], b = values_[operand.values[1]];
+        if (a.width < b.width) std::swap(a, b);
+        accumulate_products(total, first > start, a, b, rows);
+      } else {
+        accumulate(step.opcode, total, first > start, values_[step.values[0]], rows);
+      }
     }
   }
 

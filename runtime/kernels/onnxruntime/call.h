@@ -11,6 +11,7 @@
 
 #include "abi.h"
 #include "arrays.h"
+#include "precision.h"
 #include "signature.h"
 
 namespace gnnserve {
@@ -41,9 +42,11 @@ struct Port {
 // What is known of a node before it runs.
 class NodeInfo {
  public:
-  NodeInfo(const abi::Api* api, const abi::KernelInfo* info, const Signature& inputs)
-      : api_(api), info_(info), inputs_(inputs) {}
+  NodeInfo(const abi::Api* api, const abi::KernelInfo* info, const Signature& inputs,
+           Precision precision)
+      : api_(api), info_(info), inputs_(inputs), precision_(precision) {}
 
+  Precision precision() const { return precision_; }
   size_t input_count() const;
   size_t output_count() const;
   std::string text_attribute(const char* name) const;
@@ -54,6 +57,7 @@ class NodeInfo {
   const abi::Api* api_;
   const abi::KernelInfo* info_;
   const Signature& inputs_;
+  Precision precision_;
 };
 
 // One run of one node: its checked inputs, its outputs, and onnxruntime's thread pool.

@@ -7,6 +7,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "call.h"
@@ -51,17 +52,19 @@ const std::vector<InstructionSet>& usable_sets() {
 }
 
 constexpr const char* kConfigKey = "gnnserve.kernels";
+constexpr const char* kPrecisionKey = "gnnserve.precision";
 constexpr const char* kEnvironmentVariable = "GNNSERVE_KERNELS";
 
-// Returns the session's config entry that names an instruction set, if it has one.
-std::optional<std::string> config_entry(const abi::Api* api, const abi::SessionOptions* options) {
+// Returns one of the session's config entries, if it has it.
+std::optional<std::string> config_entry(const abi::Api* api, const abi::SessionOptions* options,
+                                        const char* key) {
   int present = 0;
-  check(abi::HasSessionConfigEntry(api, options, kConfigKey, &present));
+  check(abi::HasSessionConfigEntry(api, options, key, &present));
   if (!present) return std::nullopt;
   size_t size = 0;  // It counts the final null.
-  check(abi::GetSessionConfigEntry(api, options, kConfigKey, nullptr, &size));
+  check(abi::GetSessionConfigEntry(api, options, key, nullptr, &size));
   std::vector<char> text(size);
-  check(abi::GetSessionConfigEntry(api, options, kConfigKey, text.data(), &size));
+  check(abi::GetSessionConfigEntry(api, options, key, text.data(), &size));
   return text.data();
 }
 
@@ -76,9 +79,17 @@ const InstructionSet& find_set(const std::string& name, const char* setting) {
 
 // Returns the set that the session's options name or, failing that, the environment.
 const InstructionSet& chosen_set(const abi::Api* api, const abi::SessionOptions* options) {
-  if (const auto entry = config_entry(api, options)) return find_set(*entry, kConfigKey);
+  if (const auto entry = config_entry(api, options, kConfigKey))
+    return find_set(*entry, kConfigKey);
   const char* variable = std::getenv(kEnvironmentVariable);
   return find_set(variable ? variable : "", kEnvironmentVariable);
+}
+
+Precision chosen_precision(const abi::Api* api, const abi::SessionOptions* options) {
+  const std::string name = config_entry(api, options, kPrecisionKey).value_or("fp32");
+  if (name == "fp32") return Precision::kFloat32;
+  if (name == "bf16") return Precision::kBfloat16;
+  throw std::invalid_argument(std::string(kPrecisionKey) + " is " + name + ", not fp32 or bf16");
 }
 
 // Runs `action`, and returns any exception as a status: none may cross into onnxruntime.
@@ -109,6 +120,7 @@ struct Registration : abi::CustomOp {
 
   const abi::Api* api;
   Op op;
+  Precision precision;
   Signature inputs, outputs;
 
   static const Registration& of(const CustomOp* self) {
@@ -118,8 +130,8 @@ struct Registration : abi::CustomOp {
     return parameter.variadic ? abi::kVariadic : abi::kRequired;
   }
 
-  Registration(const abi::Api* api, Op op)
-      : CustomOp{}, api(api), op(op), inputs(op.inputs), outputs(op.outputs) {
+  Registration(const abi::Api* api, Op op, Precision precision)
+      : CustomOp{}, api(api), op(op), precision(precision), inputs(op.inputs), outputs(op.outputs) {
     using Self = const CustomOp*;
     version = abi::kVersion;
     name = [](Self self) { return of(self).op.name; };
@@ -141,7 +153,7 @@ struct Registration : abi::CustomOp {
       const Registration& own = of(self);
       *node = nullptr;
       return guarded(own.api, [&] {
-        *node = new Node{own, own.op.create(NodeInfo(own.api, info, own.inputs))};
+        *node = new Node{own, own.op.create(NodeInfo(own.api, info, own.inputs, own.precision))};
       });
     };
     destroy_kernel = [](void* node) { delete static_cast<Node*>(node); };
@@ -155,16 +167,16 @@ struct Registration : abi::CustomOp {
 };
 
 // Sessions keep pointers into a domain, so each is made once and lives as long as the library.
-abi::Domain* domain_of(const abi::Api* api, const InstructionSet& set) {
+abi::Domain* domain_of(const abi::Api* api, const InstructionSet& set, Precision precision) {
   static std::mutex mutex;
   static std::deque<Registration> registrations;
-  static std::map<const Op*, abi::Domain*> domains;
+  static std::map<std::pair<const Op*, Precision>, abi::Domain*> domains;
   const std::lock_guard lock(mutex);
-  abi::Domain*& domain = domains[set.ops];
+  abi::Domain*& domain = domains[{set.ops, precision}];
   if (!domain) {
     check(abi::CreateCustomOpDomain(api, "gnnserve", &domain));
     for (const Op* op = set.ops; op->name; ++op) {
-      check(abi::CustomOpDomain_Add(api, domain, &registrations.emplace_back(api, *op)));
+      check(abi::CustomOpDomain_Add(api, domain, &registrations.emplace_back(api, *op, precision)));
     }
   }
   return domain;
@@ -186,7 +198,7 @@ GNNSERVE_EXPORT abi::Status* RegisterCustomOps(abi::SessionOptions* options,
     return abi::CreateStatus(base->get_api(1), abi::kInvalidArgument, "onnxruntime is too old");
   }
   return guarded(api, [&] {
-    abi::Domain* domain = domain_of(api, chosen_set(api, options));
+    abi::Domain* domain = domain_of(api, chosen_set(api, options), chosen_precision(api, options));
     check(abi::AddCustomOpDomain(api, options, domain));
   });
 }
@@ -195,6 +207,11 @@ GNNSERVE_EXPORT abi::Status* RegisterCustomOps(abi::SessionOptions* options,
 
 GNNSERVE_EXPORT const char* gnnserve_instruction_set(size_t number) {
   return number < usable_sets().size() ? usable_sets()[number].name : nullptr;
+}
+
+// The instruction sets whose kernels multiply bfloat16 on this processor without emulating it.
+GNNSERVE_EXPORT const char* gnnserve_bfloat16_set(size_t number) {
+  return number == 0 && has_bfloat16_instructions() ? "avx512" : nullptr;
 }
 
 GNNSERVE_EXPORT const char* gnnserve_op(size_t number) { return op_at(number).name; }

@@ -18,7 +18,7 @@ inline std::unique_ptr<PackedWeights> pack_constants(const NodeInfo& node, Port 
   const auto weight = node.constant_matrix(weight_input);
   const auto bias = node.constant_matrix(bias_input);
   if (!weight || !bias || bias->rows != 1 || bias->width != weight->width) return nullptr;
-  return std::make_unique<PackedWeights>(*weight, bias->data);
+  return std::make_unique<PackedWeights>(*weight, bias->data, node.precision());
 }
 
 template <bool kRelu>

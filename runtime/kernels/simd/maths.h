@@ -65,22 +65,32 @@ GNNSERVE_INLINE SplitExp split_exp(Vec x) {
 // Below this, e^x rounds to 0.
 constexpr float kExpUnderflow = -104;
 
-// Returns e^x, for x ≤ 0 or NaN.
-inline Vec exp_of_negative(Vec x) {
-  // Arithmetic that underflows is slow, so lanes that would give 0 work on 0 instead.
-  const auto underflows = x < kExpUnderflow;
-  const SplitExp e = split_exp(underflows ? Vec{} : x);
-  // Scaling in two steps reaches the denormal numbers.
-  const Vec scale = power_of_two(e.exponent + 64);
-  return underflows ? Vec{} : (e.fraction * scale + scale) * 0x1p-64f;
+// If |x| is under this, e^x is a normal number. That is the usual case, and it is quicker. Both
+// ways give such an x the same bits, so no lane's result depends on the other lanes.
+constexpr float kExpIsNormal = 87;
+
+// Returns e^x, for |x| under kExpIsNormal.
+GNNSERVE_INLINE Vec normal_exp(Vec x) {
+  const SplitExp e = split_exp(x);
+  return Vec(Bits(e.fraction + 1) + (Bits(e.exponent) << 23));
 }
 
-inline Vec exp(Vec x) {
+// Returns e^x, for any x.
+[[gnu::noinline]] inline Vec any_exp(Vec x) {
+  // Arithmetic that underflows is slow, so lanes that would give 0 work on 0 instead.
   const auto underflows = x < kExpUnderflow;
   const SplitExp e = split_exp(underflows ? Vec{} : at_most(x, 89));
+  // Scaling in two steps reaches the denormal numbers, and infinity.
   const Ints half = e.exponent >> 1;
   const Vec scale = power_of_two(half);
-  return underflows ? Vec{} : (e.fraction * scale + scale) * power_of_two(e.exponent - half);
+  return underflows ? Vec{} : (e.fraction + 1) * scale * power_of_two(e.exponent - half);
+}
+
+inline Vec exp(Vec x) { return all_lanes(abs(x) < kExpIsNormal) ? normal_exp(x) : any_exp(x); }
+
+// Returns e^x, for x ≤ 0 or NaN.
+inline Vec exp_of_negative(Vec x) {
+  return all_lanes(x > -kExpIsNormal) ? normal_exp(x) : any_exp(x);
 }
 
 // Returns e^x - 1, for x ≤ 0 or NaN.
@@ -115,12 +125,15 @@ inline Vec tanh(Vec x) {
   return copy_sign(t / (t + 2), x);
 }
 
-inline Vec sigmoid(Vec x) {
-  const Vec e = exp_of_negative(-abs(x));
-  return (x < 0 ? e : splat(1)) / (1 + e);
+// Returns factor · sigmoid(x).
+GNNSERVE_INLINE Vec times_sigmoid(Vec factor, Vec x) {
+  if (all_lanes(abs(x) < kExpIsNormal)) return factor / (1 + normal_exp(-x));
+  // Far below 0, e^-x overflows, and the sigmoid rounds to e^x.
+  return x < -kExpIsNormal ? factor * any_exp(x) : factor / (1 + any_exp(-x));
 }
 
-inline Vec silu(Vec x) { return x * sigmoid(x); }
+inline Vec sigmoid(Vec x) { return times_sigmoid(splat(1), x); }
+inline Vec silu(Vec x) { return times_sigmoid(x, x); }
 
 inline Vec softplus(Vec x) { return relu(x) + log1p_near_zero(exp_of_negative(-abs(x))); }
 

@@ -13,7 +13,11 @@ GNNSERVE_BEGIN_TARGET
 // Returns the sums of neighbouring lanes: those of `a`, then those of `b`.
 template <size_t... lane>
 GNNSERVE_INLINE Vec sum_pairs(Vec a, Vec b, std::index_sequence<lane...>) {
-#ifdef __clang__
+#if GNNSERVE_LANES == 8
+  // Shuffles within each half of a register are quicker, so the halves are put in order last.
+  const Vec sums = _mm256_shuffle_ps(a, b, 0x88) + _mm256_shuffle_ps(a, b, 0xdd);
+  return Vec(_mm256_permute4x64_pd(__m256d(sums), 0xd8));
+#elif defined(__clang__)
   return __builtin_shufflevector(a, b, 2 * lane...) +
          __builtin_shufflevector(a, b, 2 * lane + 1 ...);
 #else

@@ -166,15 +166,18 @@ inline Vec at_least(Vec x, Vec floor) { return x < floor ? floor : x; }
 inline Vec at_most(Vec x, float limit) { return x > limit ? splat(limit) : x; }
 #endif
 
-// Returns whether a comparison was true in every lane.
-inline bool all_lanes(Ints mask) {
+// Returns a bit for each lane, which is set if a comparison was true there.
+inline uint32_t lane_bits(Ints mask) {
 #if GNNSERVE_LANES == 16
-  return _mm512_movepi32_mask(__m512i(mask)) == 0xffff;
+  return _mm512_movepi32_mask(__m512i(mask));
 #elif GNNSERVE_LANES == 8
-  return _mm256_movemask_ps(__m256(mask)) == 0xff;
+  return _mm256_movemask_ps(__m256(mask));
 #else
-  return mask[0] & mask[1] & mask[2] & mask[3];
+  return (mask[0] & 1) | (mask[1] & 2) | (mask[2] & 4) | (mask[3] & 8);
 #endif
 }
+
+// Returns whether a comparison was true in every lane.
+inline bool all_lanes(Ints mask) { return lane_bits(mask) == (1u << kLanes) - 1; }
 
 GNNSERVE_END_TARGET

@@ -97,6 +97,31 @@ def test_special_values_stay_in_their_segment(kind):
         np.testing.assert_array_equal(actual, dense.segment(kind, x, index, 4), err_msg=path)
 
 
+@pytest.mark.parametrize("factor_width", [1, 45])
+@pytest.mark.parametrize("kind", ["sum", "mean"])
+def test_a_product_that_is_summed_at_once(kind, factor_width):
+    random = np.random.default_rng(0)
+    index = random.permutation(np.repeat([0, 2, 3], [5, 1500, 70]))
+    a, b = (random.normal(size=(len(index), n)).astype(np.float32) for n in (factor_width, 45))
+    text = f"input {factor_width} 0\ninput 45 1\nmul 45 0 1\nsegment_{kind} 45 2 2 3"
+    for path in KERNELS:
+        (actual,) = run(text, [a, b, index, 5], path)
+        dense.assert_close(actual, dense.segment(kind, a.astype(float) * b, index, 5))
+
+
+@pytest.mark.parametrize("name", UNARY)
+def test_a_result_does_not_depend_on_the_values_beside_it(name):
+    """An extreme value sends its whole register down a slower path."""
+    ordinary = np.linspace(-86, 86, 4000, dtype=np.float32).reshape(-1, 4)
+    mixed = ordinary.copy()
+    mixed[:, 0] = np.resize([-1e3, 1e3, np.nan], len(mixed))
+    for path in KERNELS:
+        (alone,), (beside,) = (
+            run(f"input 4 0\n{name} 4 0\nstore 4 1", [x], path) for x in (ordinary, mixed)
+        )
+        np.testing.assert_array_equal(alone[:, 1:], beside[:, 1:], err_msg=path)
+
+
 X, INDEX = np.ones((5, 4), np.float32), np.arange(5)
 INPUTS = [X, INDEX, 5, np.ones((4, 4), np.float32), np.ones((1, 4), np.float32)]
 
