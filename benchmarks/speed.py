@@ -5,14 +5,11 @@
 It prints each case, saves them all as CSV, and draws a chart.
 
 Times are in milliseconds. Ours covers checking, merging, sorting and splitting; the peers get their
-graphs already merged. All cases take an hour on two cores, a third of it to compile and export.
+graphs already merged. All cases take over an hour on two cores.
 """
 
 import argparse
 import csv
-import platform
-import re
-import time
 import warnings
 from collections.abc import Callable
 from functools import cache, partial
@@ -36,7 +33,7 @@ from gnnserve.runtime.model import Model
 from peers import PEERS, peers, taken_by
 from speed_chart import draw_chart
 from speed_models import HEADLINE, MODELS
-from timing import header, interleaved, row
+from timing import header, interleaved, machine, row
 
 WORK: dict[str, Callable[[Path | None], list[Graph]]] = {
     "1 receipt": lambda _: workloads.receipts(1),
@@ -48,7 +45,6 @@ WORK: dict[str, Callable[[Path | None], list[Graph]]] = {
     "1024 receipts": lambda _: workloads.receipts(1024),
 }
 OURS, PLAIN, STOCK = "ours", "ours, no kernels", "stock export"
-_LONG = 2000  # A peer's run of more milliseconds is timed once, and then let go to free its memory.
 _TIME_COLUMNS = {
     "ours_ms": OURS,
     "no_kernels_ms": PLAIN,
@@ -77,24 +73,19 @@ def exported(name: str, features: int, folder: Path) -> tuple[nn.Module, Path, P
 
 def race(contenders: dict[str, Callable[[], Callable[[], Any]]]) -> Times:
     """A peer whose answer is not eager's gets no time. If ours is not, the benchmark stops."""
-    runs, times, expected = {}, {}, None
+    runs, expected = {}, None
     for name, set_up in contenders.items():
-        run, first, answer = set_up(), 0.0, None
-        for _ in range(1 + (name == "torch.compile")):  # Its first run compiles.
-            began, answer = time.perf_counter(), run()
-            first = 1000 * (time.perf_counter() - began)
+        run = set_up()
+        answer = run()  # This also warms it up, and makes torch.compile compile.
         if name in (OURS, PLAIN):
             answer = np.concatenate([result.outputs["output"] for result in answer])
         expected = answer if expected is None else expected
         if (error := relative_error(answer, expected)) > TOLERANCE:
             if name in (OURS, PLAIN):
                 raise SystemExit(f"{name} differs from torch eager by {error:.1e} of the scale")
-        elif first > _LONG and name != OURS:
-            times[name] = first
         else:
             runs[name] = run
-        del run
-    times |= interleaved(runs, seconds=1.5)
+    times = interleaved(runs, seconds=1.5)
     return times | {"eager": min(times["eager"], times.get("eager, CSR", np.inf))}
 
 
@@ -139,18 +130,10 @@ def as_record(case: tuple[str, str, int], ms: Times) -> dict[str, Any]:
     return dict(zip(("model", "work", "threads"), case, strict=True)) | rounded
 
 
-def machine(device: str) -> str:
-    """Return the name of the processor or the GPU."""
-    if device == "cuda":
-        return torch.cuda.get_device_name()
-    info = Path("/proc/cpuinfo")
-    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return name[1] if name else platform.processor()
-
-
 def save_cases(cases: dict[tuple[str, str, int], Times], device: str, path: Path) -> None:
     """Write the file afresh, so that it never mixes two runs or two machines."""
-    records = [as_record(case, ms) | {"machine": machine(device)} for case, ms in cases.items()]
+    name = torch.cuda.get_device_name() if device == "cuda" else machine()
+    records = [as_record(case, ms) | {"machine": name} for case, ms in cases.items()]
     with path.open("w", newline="") as file:
         writer = csv.DictWriter(file, list(records[0]), lineterminator="\n")
         writer.writeheader()

@@ -1,9 +1,12 @@
 """What the benchmarks share: interleaved timing, peak memory, and Markdown tables."""
 
+import platform
+import re
 import statistics
 import threading
 import time
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -54,6 +57,13 @@ class PeakMemory:
             return sum(process.memory_info().rss for process in family) / 2**20
         except psutil.Error:
             return 0
+
+
+def machine() -> str:
+    """Return the name of the processor."""
+    info = Path("/proc/cpuinfo")
+    name = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return name[1] if name else platform.processor()
 
 
 def header(*titles: str) -> None:
