@@ -14,7 +14,7 @@ from torch.export import ExportedProgram
 
 from ..inputs.signature import Dims, Tensors
 from ..sparse import SparseMode, traceable_sparse
-from . import torch_private
+from . import conditions, torch_private
 from .branches import Path
 from .constants import Constants, weights_of
 from .exploring import Explorer
@@ -80,6 +80,7 @@ def _export(
     with (
         torch.no_grad(),
         torch_private.sizes_may_be_0_or_1(),
+        torch_private.single_rows_broadcast(conditions.usual_value),
         traceable_pyg(),
         traceable_sparse(module),
         symbolic_builtins(filter(is_model_code, survey.scopes.values())),

@@ -149,6 +149,24 @@ def sizes_may_be_0_or_1() -> Iterator[None]:
 
 
 @contextmanager
+def single_rows_broadcast(is_usually_true: Callable[[Any], bool | None]) -> Iterator[None]:
+    """Let `x[:1]` broadcast. Its length is `min(1, len(x))`, which torch does not take for 1."""
+    guess = symbolic_shapes._guard_or
+
+    def guess_that_a_slice_has_one_row(question: Any, default: bool) -> bool:
+        if isinstance(question, torch.SymBool):
+            condition = question.node.expr
+            asks_for_one = isinstance(condition, sympy.Eq | sympy.Ne) and condition.rhs == 1
+            is_of_a_slice = asks_for_one and condition.has(Min, Max)
+            if is_of_a_slice and is_usually_true(sympy.Eq(*condition.args)):
+                return isinstance(condition, sympy.Eq)
+        return guess(question, default)
+
+    with patch.object(symbolic_shapes, "_guard_or", guess_that_a_slice_has_one_row):
+        yield
+
+
+@contextmanager
 def unknown_sizes_may_become_known() -> Iterator[None]:
     """Let a second trace of a program work out a size that the first could only give a name.
 

@@ -10,9 +10,11 @@ from typing import Any
 import torch
 from torch.export import ExportedProgram
 
+from ..tracing.conditions import usual_value
 from ..tracing.torch_private import (
     ONNXRegistry,
     decomposition_table,
+    single_rows_broadcast,
     sizes_may_be_0_or_1,
     unknown_sizes_may_become_known,
 )
@@ -81,5 +83,9 @@ def _decompositions() -> dict[Any, Callable[..., Any]]:
 
 def decompose(program: ExportedProgram) -> ExportedProgram:
     """Return `program` without in-place ops, and with only ops that can be translated."""
-    with sizes_may_be_0_or_1(), unknown_sizes_may_become_known():
+    with (
+        sizes_may_be_0_or_1(),
+        single_rows_broadcast(usual_value),
+        unknown_sizes_may_become_known(),
+    ):
         return program.run_decompositions(dict(_decompositions()))

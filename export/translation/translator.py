@@ -22,6 +22,7 @@ from ..tracing.torch_private import (
     torch_dtype_to_onnx_dtype,
 )
 from .aten.table import current_call, onnx_dtype, promote
+from .broadcasting import with_plain_broadcast
 from .input_checks import ASSERTIONS, translate_assertion
 from .nodes import cast, op
 from .recorder import Recorder
@@ -153,6 +154,12 @@ class _Translator:
         if node.target in ASSERTIONS:
             self.assertions += translate_assertion(node, *arguments)
             return None
+        is_pointwise = torch.Tag.pointwise in getattr(node.target, "tags", ())
+        if is_pointwise and isinstance(result := node.meta["val"], torch.Tensor):
+            for position, source in enumerate(node.args):
+                if isinstance(source, Node):
+                    operand = arguments[position]
+                    arguments[position] = with_plain_broadcast(operand, source.meta["val"], result)
         is_complex = any(_is_complex(each.meta.get("val")) for each in node.all_input_nodes)
         if not is_complex and (ours := our_translations().get(node.target)):
             kept = {name: value for name, value in options.items() if name not in _STORAGE_OPTIONS}
@@ -161,7 +168,7 @@ class _Translator:
             raise ExportError(f"{node.target} has no ONNX form{line_of(node.stack_trace or '')}")
         if options.get("dtype", -1) is None:
             options["dtype"] = -1
-        if torch.Tag.pointwise in getattr(node.target, "tags", ()) and _is_float(node.meta["val"]):
+        if is_pointwise and _is_float(node.meta["val"]):
             arguments = [promote(each) if isinstance(each, Value) else each for each in arguments]
         return stock(*arguments, **options)
 

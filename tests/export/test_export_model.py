@@ -220,7 +220,7 @@ def test_a_wrong_body_is_caught_and_an_earlier_file_is_kept(tmp_path, monkeypatc
     monkeypatch.setitem(bodies.OPS, "SegmentSum", bodies.OPS["SegmentMean"])
     (tmp_path / "m.onnx").write_text("earlier")
     with pytest.raises(ExportError, match=r"kernels: off.*is off by .*aten\.index_add"):
-        export(lambda x, e: x.index_add(0, e[1], x[e[0]].tanh()), tmp_path)
+        export(lambda x, e: x.index_add(0, e[1], x[e[0]].cumsum(1)), tmp_path)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 
@@ -280,14 +280,17 @@ def test_segment_max_at_opset_17_falls_back_to_the_kernel(tmp_path):
     [
         (lambda x, e: x + NORM(x, e).relu(), {"GraphNormReluAdd"}),
         (lambda x, e: x + nn.functional.elu(NORM(x, e)), {"GraphNormEluAdd"}),
-        (lambda x, e: x + nn.functional.elu(NORM(x, e), 0.5), {"GraphNorm"}),
-        (lambda x, e: x[:, :1] + NORM(x, e).relu(), {"GraphNorm"}),
-        (lambda x, e: (x + (y := NORM(x, e)).relu(), y), {"GraphNorm"}),
-        (lambda x, e: segment_sum(x[e[0]] * x[e[1], :1], e[1], len(x)), {"WeightedNeighbourSum"}),
-        (lambda x, e: segment_sum(x[e[0]] * x[:1], e[1], len(x)), {"SegmentSum"}),
+        (lambda x, e: x + nn.functional.elu(NORM(x, e), 0.5), {"GraphNorm", "FusedRows"}),
+        (lambda x, e: x[:, :1] + NORM(x, e).relu(), {"GraphNorm", "FusedRows"}),
+        (lambda x, e: (x + (y := NORM(x, e)).relu(), y), {"GraphNorm", "FusedRows"}),
+        (
+            lambda x, e: segment_sum(x[e[0]] * x[e[1], :1], e[1], len(x)),
+            {"WeightedNeighbourSum", "FusedRows"},
+        ),
+        (lambda x, e: segment_sum(x[e[0]] * x[:1], e[1], len(x)), {"FusedRows"}),
         (
             lambda x, e: segment_sum(x.view(-1, 2, 2)[e[0]] * x[e[1], None, :2], e[1], len(x)),
-            {"SegmentSum"},
+            {"FusedRows"},
         ),
     ],
 )
