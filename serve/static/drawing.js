@@ -2,7 +2,7 @@
 
 import { fieldStyle, svgElement } from "./elements.js";
 
-const OUTLINE_MARGIN = 0.1; // Of a box's height, so that its outline does not cover its text.
+const OUTLINE_MARGIN = 0.1; // Of a box's height, at each end. Above and below are other lines.
 
 export function drawPages(answer) {
   const numbers = new Set([...answer.boxes, ...answer.pictures].map(({ page }) => page));
@@ -44,7 +44,7 @@ function drawTextBox({ text, box }) {
 
 function withMargin([left, top, right, bottom]) {
   const margin = OUTLINE_MARGIN * Math.min(bottom - top, right - left);
-  return [left - margin, top - margin, right + margin, bottom + margin];
+  return [left - margin, top, right + margin, bottom];
 }
 
 function outlineFields(fields, page) {
