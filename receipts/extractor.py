@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 Source = str | os.PathLike[str] | bytes | Mapping[str, Any] | list[Any] | Document
 
 SHIPPED_MODEL = Path(__file__).with_name("model.onnx")
-TASK = "field_extraction"
 
 _SEVERAL_RECEIPTS = "the file seems to hold several receipts, and only the first was read"
 _TIP_BY_HAND = "a tip and a higher total may be written by hand, below the amount that was read"

@@ -7,7 +7,6 @@ from typing import Any
 from ..base.errors import InputError, ModelError
 from ..graphs.examples import example_graph
 from ..receipts import Extractor
-from ..receipts.extractor import TASK as RECEIPT_TASK
 from ..runtime import Predictor, StoredGraph
 from ..runtime.model import Model
 from ..runtime.session import Device
@@ -43,7 +42,7 @@ class Catalogue:
                 raise InputError(f"{name!r} cannot name a model: use letters, digits, _ . and -")
             model = Model(path, self.device, settings.threads, precision=settings.precision)
             self.device = model.device  # "auto" is decided once, by the first model.
-            if model.metadata.task == RECEIPT_TASK:
+            if model.metadata.receipts is not None:
                 extractors[name] = Extractor(model)
             else:
                 self.predictors[name] = Predictor(model)
