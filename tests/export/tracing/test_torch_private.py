@@ -1,9 +1,21 @@
 """Each private name of torch still does what export needs, and is used in one file only."""
 
+import re
+
 import torch
 from torch import nn
 
+import toys
 from gnnserve.export.tracing import torch_private
+
+PRIVATE_IMPORT = re.compile(r"^\s*(from|import) torch\b[\w.]*(\._| import .*\b_)", re.MULTILINE)
+
+
+def test_no_other_file_of_export_imports_a_private_name():
+    files = (toys.ROOT / "export").rglob("*.py")
+    assert [file.name for file in files if PRIVATE_IMPORT.search(file.read_text())] == [
+        "torch_private.py"
+    ]
 
 
 def test_an_operator_has_a_name_and_a_function_has_none():
