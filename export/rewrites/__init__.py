@@ -8,7 +8,7 @@ from onnx_ir.passes import common as passes
 
 from . import attention, fewer_rows, fusion, gated, linear, segments, self_loops, sorting, tidying
 from .applying import apply, clean_up
-from .constants import fold_constant_messages
+from .constants import fold_constant_messages, fold_weights
 from .ranks import flatten_ranks
 
 
@@ -34,6 +34,7 @@ def rewrite(model: ir.Model, *, fuse_rows: bool = False) -> None:
     apply(model, segments.mean, segments.scaled_neighbours, segments.residual, attention.attention)
 
     # Linear maps take in their neighbours, and move to where there are fewer rows.
+    fold_weights(model)
     apply(model, tidying.flat_bias, linear.linear, tidying.round_trip, linear.fold_constant)
     apply(model, fewer_rows.map_after_reduction)
     apply(model, fewer_rows.before_gathers(graph))

@@ -1,8 +1,4 @@
-"""Runs at export the message passing that no input of the model affects.
-
-onnxruntime folds constants as it loads a file, but stops at each of our ops. So a model that holds
-its graph, as LightGCN does, would pass the same messages again in every run.
-"""
+"""Computes at export some of the values that no input of the model affects."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,16 +10,41 @@ from ...runtime.session import open_session
 from .. import ops
 from ..ops.builder import DOMAIN, Builder
 from .applying import clean_up, explain, insert, take_over
-from .matching import inputs_of
+from .matching import constant, inputs_of
 
 # The results may take this many times the bytes of the constants that they are computed from.
 _MAX_GROWTH = 2
 
 
 def fold_constant_messages(model: ir.Model) -> None:
-    """Replace with constants the results of our ops that depend only on the file's constants."""
+    """Replace with constants the results of our ops that depend only on the file's constants.
+
+    onnxruntime folds constants as it loads a file, but stops at each of our ops. So a model that
+    holds its graph, as LightGCN does, would pass the same messages again in every run.
+    """
     fixed = _fixed_nodes(model.graph)
-    results = _results_to_fold(fixed)
+    _fold(model, fixed, _results_of_our_ops(fixed))
+
+
+def fold_weights(model: ir.Model) -> None:
+    """Replace with constants the weights that a model derives from its own, as in `weight[i]`.
+
+    The rules for linear maps need to see the numbers, and large tensors are not folded before this.
+    """
+    fixed = _fixed_nodes(model.graph)
+    inside = set(fixed)
+    weights = [
+        value
+        for node in model.graph
+        if node.op_type in ("MatMul", "Gemm") and node not in inside
+        for value in inputs_of(node)[1:]
+        if value.producer() in inside and constant(value) is None
+    ]
+    _fold(model, fixed, list(dict.fromkeys(weights)))
+
+
+def _fold(model: ir.Model, fixed: list[Node], results: list[Value]) -> None:
+    """Replace `results`, which the nodes `fixed` compute, unless the file would grow too much."""
     if not results:
         return
     part = _as_model(model, fixed, results)
@@ -33,7 +54,7 @@ def fold_constant_messages(model: ir.Model) -> None:
         arrays = open_session(path, "cpu", 1).run(None, {})
     tensors = [ir.tensor(array) for array in arrays]  # pyright: ignore
     if sum(tensor.nbytes for tensor in tensors) > _MAX_GROWTH * _constant_bytes(part.graph):
-        explain("fold_constant_messages", fixed[-1], "the results would make the file much larger")
+        explain("fold", fixed[-1], "the constants would make the file much larger")
         return
     for value, tensor in zip(results, tensors, strict=True):
         op = Builder()
@@ -63,7 +84,7 @@ def _fixed_nodes(graph: ir.Graph) -> list[Node]:
     return fixed
 
 
-def _results_to_fold(fixed: list[Node]) -> list[Value]:
+def _results_of_our_ops(fixed: list[Node]) -> list[Value]:
     """Return the values that come from one of our ops among `fixed`, and that other nodes read."""
     after_our_ops: dict[Value, None] = {}
     for node in fixed:

@@ -3,6 +3,7 @@
 They help every runtime, since they change what is computed and not how.
 """
 
+from collections.abc import Callable
 from functools import reduce
 
 import numpy as np
@@ -73,7 +74,7 @@ def before_gathers(graph: ir.Graph) -> Rule:
         whole = LinearMap.of(node.outputs[0])
         if whole is None or row_shape(whole.x) is None:
             return None
-        parts = _parts_of(whole)
+        parts = _without_differences(_parts_of(whole), widening_gather)
         return _map_of_parts(op, whole, parts, [widening_gather(source) for source, *_ in parts])
 
     return move_before_gathers
@@ -122,6 +123,33 @@ def _parts_of(whole: LinearMap) -> list[_Part]:
         own = source_numbers == number
         parts.append((sources[number], columns[own], whole.weight[own]))
     return parts
+
+
+def _without_differences(
+    parts: list[_Part], widening_gather: Callable[[Value], Gathered | None]
+) -> list[_Part]:
+    """a · u + (b - a) · v  ->  a · (u - v) + b · v, where a and b are gathered. This is EdgeConv.
+
+    A difference alone stays. It may be far smaller than a and b, whose products would cancel.
+    """
+    by_source = {source: (columns, weight) for source, columns, weight in parts}
+    for source, columns, weight in parts:
+        difference = made_by(source, "Sub")
+        if difference is None or len(columns) < _MIN_GATHERED_COLUMNS:
+            continue
+        operands = inputs_of(difference)
+        is_movable = all(
+            widening_gather(each) and row_shape(each) == row_shape(source) for each in operands
+        )
+        read_already = [by_source[each][0] for each in operands if each in by_source]
+        if not (is_movable and read_already):
+            continue
+        if all(np.array_equal(columns, other) for other in read_already):
+            del by_source[source]
+            for operand, share in zip(operands, (weight, -weight), strict=True):
+                _, earlier = by_source.get(operand, (columns, 0))
+                by_source[operand] = columns, earlier + share
+    return [(source, *rest) for source, rest in by_source.items()]
 
 
 def _map_of_parts(

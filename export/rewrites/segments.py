@@ -88,7 +88,8 @@ def weighted_neighbours(reduce: Node, op: Builder) -> Value | None:
             continue
         # Each layer's count of filtered edges gets a symbol of its own, so symbols cannot be
         # compared. Two counts that are both free must be equal, or torch could not multiply.
-        if any(isinstance(row_count(value), int) for value in (messages, weight)):
+        counts = {row_count(messages), row_count(weight)}
+        if len(counts) > 1 and any(isinstance(count, int) for count in counts):
             reason = "the weights are not known to have a row for each edge"
         elif not _is_one_per_head(row_shape(weight), full_row):
             reason = "the weights are broadcast along an axis that is not a trailing one"

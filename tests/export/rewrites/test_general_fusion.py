@@ -172,6 +172,33 @@ def test_messages_on_a_stored_graph_are_passed_at_export_unless_the_file_would_g
     assert counts["NeighbourSum"] + counts["SegmentSum"] == (not is_folded)
 
 
+def test_a_weight_that_is_cut_from_a_larger_one_makes_a_linear_map():
+    g = SmallGraph()
+    stacked, x = g.op.Relu(g.floats(2, 6, 6)), g.input("nodes", 6)
+    for relation in range(2):
+        x = g.op.Tanh(g.op.MatMul(x, g.op.Gather(stacked, relation)))
+    assert op_counts(g.rewritten(x)) == {"FusedRows": 1}
+
+
+def test_edge_weights_that_the_model_holds_need_no_tensor_of_messages():
+    g = SmallGraph()
+    source, target = g.random.integers(11, size=(2, 40))
+    messages = g.op.Mul(g.op.Gather(g.input("nodes", 4), source), g.floats(40, 1))
+    (total,) = g.op.node("SegmentSum", messages, target, g.count, domain="gnnserve").outputs
+    total.shape, total.dtype = ir.Shape(["nodes", 4]), ir.DataType.FLOAT
+    assert op_counts(g.rewritten(total))["WeightedNeighbourSum"] == 1
+
+
+@pytest.mark.parametrize(("with_centre", "rows"), [(True, ["nodes"] * 2), (False, ["edges"])])
+def test_a_map_of_differences_moves_to_the_nodes_only_beside_their_centre(with_centre, rows):
+    g = SmallGraph()
+    x = g.input("nodes", 16)
+    centre = g.op.Gather(x, g.target)
+    parts = [centre] * with_centre + [g.op.Sub(g.op.Gather(x, g.source), centre)]
+    mapped = g.linear(g.op.Concat(*parts, axis=1), 16 * len(parts), 24)
+    assert rows_of_maps(g.rewritten(g.reduce("Max", mapped, 24), fuse_rows=False)) == rows
+
+
 def test_special_values_stay_in_their_head():
     g = SmallGraph()
     values = g.floats(11, 4, 8)
