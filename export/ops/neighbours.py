@@ -117,7 +117,9 @@ def dynamic_attention_sum(
 
 def sort_edges(op: Builder, source: Value, target: Value, count: Value) -> tuple[Value, ...]:
     """Leave the edges as they are, since a scatter takes them in any order."""
-    return op.Identity(source), op.Identity(target), op.Range(0, rows(op, source), 1)
+    # onnxruntime would turn a gather by a plain Range into a Slice, with bounds made on the GPU.
+    order = op.Neg(op.Range(0, op.Neg(rows(op, source)), -1))
+    return op.Identity(source), op.Identity(target), order
 
 
 def with_self_loops(op: Builder, edge_index: Value, count: Value) -> tuple[Value, ...]:

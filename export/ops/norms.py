@@ -20,6 +20,7 @@ def _graph_mean(op: Builder, values: Value, index: Value, count: Value) -> Value
 
     Rows are cut into chunks. A chunk that lies in one graph is summed first, and then scattered as
     one row. All other rows are scattered one by one, so the result is right in any order.
+    Only those are picked out, since a GPU has to wait for the host at each `NonZero`.
     """
     chunks = op.Div(op.Shape(index), _CHUNK_ROWS)
     chunked_rows = op.Mul(chunks, _CHUNK_ROWS)
@@ -29,17 +30,16 @@ def _graph_mean(op: Builder, values: Value, index: Value, count: Value) -> Value
     same_as_first = op.Equal(graphs, op.Gather(graphs, [0], axis=1))
     matches = op.ReduceSum(op.Cast(same_as_first, to=ir.DataType.FLOAT), [1])
     in_one_graph = op.Greater(matches, _CHUNK_ROWS - 0.5)
-    summed_chunks = op.Gather(op.NonZero(in_one_graph), 0)
     mixed_rows = op.NonZero(op.Reshape(op.Expand(op.Not(in_one_graph), op.Shape(graphs)), [-1]))
     last_rows = op.Range(op.Squeeze(chunked_rows), rows(op, index), 1)
     single_rows = op.Concat(op.Gather(mixed_rows, 0), last_rows, axis=0)
 
     by_chunk = op.Concat([-1, _CHUNK_ROWS], width_of(op, values), axis=0)
     chunked = op.Reshape(op.Slice(values, [0], chunked_rows), by_chunk)
-    chunk_sums = op.Gather(op.ReduceSum(chunked, [1], keepdims=0), summed_chunks)
+    chunk_sums = op.Where(in_one_graph, op.ReduceSum(chunked, [1], keepdims=0), 0.0)
     parts = op.Concat(chunk_sums, op.Gather(values, single_rows), axis=0)
-    first_rows = op.Concat(op.Mul(summed_chunks, _CHUNK_ROWS), single_rows, axis=0)
-    total = segment_sum(op, parts, op.Gather(index, first_rows), count)
+    graph_of_part = op.Concat(op.Gather(graphs, 0, axis=1), op.Gather(index, single_rows), axis=0)
+    total = segment_sum(op, parts, graph_of_part, count)
     return op.Div(total, op.Max(sizes(op, index, count), 1.0))
 
 

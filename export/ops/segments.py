@@ -15,6 +15,15 @@ def width_of(op: Builder, values: Value) -> Value:
     return op.Shape(op.Gather(values, op.Range(0, 0, 1)), start=1)
 
 
+def as_shape(op: Builder, count: Value) -> Value:
+    """Return `[count]`, in a way that keeps arithmetic on it off the GPU.
+
+    A count may come from the GPU, as `batch.max() + 1` does. Each shape that is computed from it
+    there would be copied to the host. `Range` reads it on the host, and all bodies share that copy.
+    """
+    return op.Shape(op.Range(0, count, 1))
+
+
 def scatter(
     op: Builder, values: Value, index: Value, count: Value, reduction: str, start: float
 ) -> Value:
@@ -24,7 +33,7 @@ def scatter(
     times as fast as a matrix.
     """
     width = width_of(op, values)
-    count = op.Reshape(count, [1])
+    count = as_shape(op, count)
     positions = op.Add(op.Unsqueeze(op.Mul(index, width), [1]), op.Range(0, op.Squeeze(width), 1))
     flat = [op.Reshape(part, [-1]) for part in (positions, values)]
     out = op.ScatterElements(op.Expand(start, op.Mul(count, width)), *flat, reduction=reduction)
@@ -33,7 +42,7 @@ def scatter(
 
 def column_sum(op: Builder, values: Value, index: Value, count: Value) -> Value:
     """Return `segment_sum` of `[rows, 1]` or `[rows]`, as `[count, 1]`."""
-    zeros = op.Expand(0.0, op.Reshape(count, [1]))
+    zeros = op.Expand(0.0, as_shape(op, count))
     flat = op.Reshape(values, [-1])
     return op.Unsqueeze(op.ScatterElements(zeros, index, flat, reduction="add"), [1])
 

@@ -116,12 +116,12 @@ def extreme(kind: str, x: Value, axes: list[int], keepdim: bool) -> Value:
         return op.Where(_has_nan(x, axes, keepdim), math.nan, result)
     if x.dtype != DataType.INT64:
         return _reduce(f"Reduce{kind}", cast(x, DataType.INT32), axes, keepdim)
-    # onnxruntime's int64 ReduceMax is wrong past 2³¹, and its ArgMax is right.
+    # onnxruntime's int64 ReduceMax is wrong past 2³¹, and its int64 ArgMax does not run on CUDA.
     limits, sizes = np.iinfo(np.int64), shape_of(x)
     for axis in axes:
-        if not isinstance(sizes[axis], int):  # ArgMax fails on an empty axis.
+        if not isinstance(sizes[axis], int):  # TopK fails on an empty axis.
             x = prepend(x, axis, limits.min if kind == "Max" else limits.max)
-        x = op.GatherElements(x, getattr(op, f"Arg{kind}")(x, axis=axis), axis=axis)
+        x, _ = op.TopK(x, constant([1]), axis=axis, largest=int(kind == "Max"))
     return x if keepdim or not axes else op.Squeeze(x, axes)
 
 
