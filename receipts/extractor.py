@@ -134,4 +134,4 @@ class Extractor:
     def _ocr(self) -> "Ocr":
         from .readers.ocr import Ocr  # It takes a second to load, and text needs none of it.
 
-        return Ocr(self.model.device, self.model.threads)
+        return Ocr(self.model.threads)

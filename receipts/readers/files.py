@@ -86,4 +86,4 @@ def _parse_bytes(data: bytes, name: str, ocr: Callable[[], "Ocr"]) -> Document:
 def _default_ocr() -> "Ocr":
     from .ocr import Ocr
 
-    return Ocr("auto", None)
+    return Ocr(None)

@@ -20,7 +20,7 @@ from rapidocr.inference_engine.onnxruntime.main import ONNXRuntimeError
 from rapidocr.utils.process_img import get_rotate_crop_image
 
 from ...base.errors import ModelError
-from ...runtime.session import Device, device_of, explain, open_session
+from ...runtime.session import explain, open_session
 from .line_shapes import Quads, side_lengths, without_overlaps, without_padding
 from .upright import Word
 
@@ -47,14 +47,13 @@ class Ocr:
     """Detects lines of text, finds which way is up, and recognises each line.
 
     The models come from RapidOCR's wheel and are opened by path, so it never downloads.
+    They run on the CPU: lines vary in shape, and on a GPU cuDNN plans each new shape afresh.
     """
 
-    def __init__(self, device: Device, threads: int | None) -> None:
+    def __init__(self, threads: int | None) -> None:
         def settings(model: str, **more: Any) -> Any:
             path = Path(str(files("rapidocr") / "models" / f"{model}.onnx"))
-            nonlocal device
-            session = open_session(path, device, threads)
-            device = device_of(session)  # So that "auto" is settled, and logged, once.
+            session = open_session(path, "cpu", threads)
             values = {"engine_type": EngineType.ONNXRUNTIME, "session": session} | more
             return OmegaConf.create(values, flags={"allow_objects": True})
 

@@ -195,7 +195,7 @@ def test_real_scans_at_full_size(extractor, shared):
 
 
 @pytest.mark.gpu
-def test_ocr_on_cuda():
+def test_a_picture_is_read_with_the_model_on_cuda():
     assert_reads_the_example(Extractor(device="cuda").extract(paper.saved(PICTURE, "PNG")))
 
 
@@ -238,7 +238,7 @@ def test_the_heic_decoder_has_the_mended_libheif():
 
 @pytest.fixture(scope="module")
 def ocr():
-    return Ocr("cpu", 1)
+    return Ocr(1)
 
 
 @pytest.mark.parametrize("size", [(1, 200_000), (200_000, 1), (28, 70_000)])

@@ -46,4 +46,4 @@ def _ocr() -> Any:
 
     from ....receipts.readers.ocr import Ocr
 
-    return Ocr("auto", torch.get_num_threads())
+    return Ocr(torch.get_num_threads())
