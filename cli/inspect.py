@@ -42,6 +42,11 @@ def inspect(
         return
     opened = Model(model, device, threads, precision=precision)
     description = opened.describe()
+    if opened.device == "cuda":
+        from ..runtime.placement import measure_placement
+
+        placement = measure_placement(model)
+        description["placement"] = placement and asdict(placement)
     if as_json:
         print(json.dumps(description))
         return
@@ -63,6 +68,8 @@ def inspect(
     }
     if schema.molecule_features:
         sections["model"]["takes"] = f"SMILES, with features of version {schema.molecule_features}"
+    if measured := description.get("placement"):
+        sections["one run on the GPU"] = _describe_placement(measured)
     if schema.frozen:
         sections["fixed at export"] = {key: json.dumps(v) for key, v in schema.frozen.items()}
     for title, rows in sections.items():
@@ -105,6 +112,17 @@ def _describe_tensor(spec: Any) -> str:
     if spec.allow_nan:
         parts.append("NaN is a missing value")
     return "; ".join(parts)
+
+
+def _describe_placement(placement: dict[str, Any]) -> dict[str, Any]:
+    tensor_work = ", ".join(placement["tensor_work_on_cpu"]) or "none"
+    return {
+        "nodes on the GPU": placement["nodes_on_gpu"],
+        "nodes on the CPU": placement["nodes_on_cpu"],
+        "tensor work on the CPU": tensor_work,
+        "copies to the host": placement["copies_to_host"],
+        "copies to the GPU": placement["copies_to_gpu"],
+    }
 
 
 def _describe_op(use: dict[str, Any]) -> str:

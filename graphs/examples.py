@@ -17,10 +17,24 @@ def example_arrays(schema: Schema, size: int = 2) -> Arrays:
 
     Its edges form a ring. The model may still refuse it, if it assumes more than its schema says.
     """
-    if schema.most_nodes:
-        size = max(min(size, schema.most_nodes // max(len(schema.axes.nodes), 1)), 1)
-    sizes = dict.fromkeys(schema.axes.names, size) | {GRAPHS: 1}
+    sizes = _sizes(schema, size)
     return {name: _example(spec, sizes) for name, spec in schema.required_inputs().items()}
+
+
+def random_arrays(schema: Schema, size: int, random: np.random.Generator) -> Arrays:
+    """Return `example_arrays` with random features, and with three random edges for each node."""
+    sizes = _sizes(schema, size)
+    sizes |= {axis: 3 * sizes[axis] for axis in schema.axes.edges}
+    arrays = {}
+    for name, spec in schema.required_inputs().items():
+        array = arrays[name] = _example(spec, sizes)
+        if spec.role is Role.INDEX:
+            for target, values in by_target(spec, array):
+                values[...] = random.integers(_length(target, sizes), size=values.shape)
+        elif spec.role is Role.VALUES and array.dtype.kind == "f":
+            array[...] = random.uniform(0.1, 1, array.shape)  # Positive, for roots and logarithms.
+            _fill_categories(spec, array)
+    return arrays
 
 
 def example_graph(schema: Schema, size: int = 2) -> dict[str, Any]:
@@ -35,6 +49,12 @@ def example_graph(schema: Schema, size: int = 2) -> dict[str, Any]:
             container = container.setdefault(parent, {})
         container[key] = array.tolist()
     return {key: _with_lists(value) for key, value in graph.items()}
+
+
+def _sizes(schema: Schema, size: int) -> dict[str, int]:
+    if schema.most_nodes:
+        size = max(min(size, schema.most_nodes // max(len(schema.axes.nodes), 1)), 1)
+    return dict.fromkeys(schema.axes.names, size) | {GRAPHS: 1}
 
 
 def _example(spec: TensorSpec, sizes: dict[str, int]) -> NDArray:
@@ -62,6 +82,10 @@ def _fill_values(spec: TensorSpec, array: NDArray) -> None:
     elif array.ndim == 0:
         array[...] = spec.limits.get(0, 2) > 1  # A scalar is usually a count, and 0 a poor one.
         return
+    _fill_categories(spec, array)
+
+
+def _fill_categories(spec: TensorSpec, array: NDArray) -> None:
     firsts = {column: allowed[0] for column, allowed in spec.categories.items()}
     for column, value in (dict.fromkeys(spec.limits, 0) | firsts).items():
         array[(..., column) if spec.has_columns else ...] = value

@@ -61,6 +61,12 @@ def is_out_of_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError) or bool(_OUT_OF_MEMORY.search(str(error)))
 
 
+def op_without_body(error: Exception) -> str | None:
+    """Return the `gnnserve` op that a session could not open for lack of, if that is why."""
+    found = re.search(r"gnnserve:(\w+)\(-?\d+\) is not a registered", str(error))
+    return found[1] if found else None
+
+
 def explain(error: Exception) -> str:
     """Return an onnxruntime error as one line, without its codes and source locations."""
     text = re.sub(r"\[ONNXRuntimeError\] : \d+ : \w+ : |\S+\.(cc|h):\d+ ", "", str(error))

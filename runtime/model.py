@@ -114,13 +114,18 @@ class Model:
         }
 
     def _check_lengths(self, inputs: Arrays) -> None:
-        for name, spec in self.metadata.schema.inputs.items():
-            if inputs[name].size <= self.most_rows:
-                continue
-            for dim, axis in spec.counted_axes.items():
-                length = inputs[name].shape[dim]
-                if length > self.most_rows:
-                    raise TooLargeError(
-                        f"{length:,} {axis} are more than the {self.most_rows:,} that this model "
-                        f"can address with 32-bit offsets on {self.device}"
-                    )
+        if sum(array.size for array in inputs.values()) <= self.most_rows:
+            return
+        lengths = {
+            axis: inputs[name].shape[dim]
+            for name, spec in self.metadata.schema.inputs.items()
+            for dim, axis in spec.counted_axes.items()
+        }
+        if self.device == "cuda":  # A tensor may have a row for each edge and for each self-loop.
+            lengths = {" and ".join(lengths): sum(lengths.values())}
+        for axis, length in lengths.items():
+            if length > self.most_rows:
+                raise TooLargeError(
+                    f"{length:,} {axis} are more than the {self.most_rows:,} that this model "
+                    f"can address with 32-bit offsets on {self.device}"
+                )

@@ -2,9 +2,6 @@
 
 import logging
 import os
-import re
-import sys
-from contextlib import redirect_stdout
 from functools import partial
 from numbers import Integral
 from pathlib import Path
@@ -15,13 +12,15 @@ from onnxruntime import InferenceSession
 
 from ..base.errors import InputError, ModelError, OutOfMemoryError
 from . import cuda, native
-from .failures import explain, is_out_of_memory
+from .cuda.check import check_answer
+from .cuda.provider import start_session
+from .cuda.trial import make_trial
+from .failures import explain, is_out_of_memory, op_without_body
 from .precision import Precision, check_precision
 
 log = logging.getLogger(__name__)
 
 Device = Literal["auto", "cpu", "cuda"]
-_INSTALL_ADVICE = "; the [gpu] extra installs the libraries that it needs"
 MAX_THREADS = 1024
 _FATAL_ONLY = 4  # Errors reach the caller as exceptions, and need not be logged as well.
 
@@ -37,7 +36,8 @@ def open_session(
 ) -> InferenceSession:
     """Open a session for the model at `path`. On the CPU it runs our kernels.
 
-    "cuda" never falls back to the CPU. "auto" takes CUDA if it works, and logs what it chose.
+    CUDA is used only if the model gives the CPU's answer there, on a small made-up input.
+    If it does not, "cuda" raises a `ModelError`, and "auto" takes the CPU and logs why.
     `threads` defaults to one for each core. `kernels` is "off" or an instruction set, and
     defaults to GNNSERVE_KERNELS or else the fastest set that this processor has.
     With the `precision` "bf16", the kernels round the factors of linear maps to bfloat16.
@@ -54,15 +54,16 @@ def open_session(
     if not path.is_file():
         cause = "a folder, not a model file" if path.exists() else "no such file"
         raise InputError(f"{path}: {cause}")
-    new_options = partial(_options, threads, precision, trace_prefix)
+    new_options = partial(session_options, threads, precision, trace_prefix)
     if device == "cpu":
         return _open_on_cpu(path, new_options(), kernels)
     obstacle = cuda.obstacle()
     if obstacle is None:
+        # If the file itself is at fault, this says so.
+        on_cpu = _open_on_cpu(path, session_options(1), kernels)
         try:
-            session = _open_on_cuda(path, new_options())
+            session = _open_on_cuda(path, new_options(), on_cpu, device)
         except ModelError as error:
-            _open_on_cpu(path, _options(1), kernels)  # If the file is at fault, this says so.
             obstacle = str(error)
         else:
             log.info("device: cuda")
@@ -87,7 +88,7 @@ def _open_on_cpu(path: Path, options: Any, kernels: str | None) -> InferenceSess
     try:
         return InferenceSession(path, options, ["CPUExecutionProvider"], enable_fallback=False)
     except Exception as error:  # onnxruntime's errors share no narrower class.
-        if op := _op_without_body(error):
+        if op := op_without_body(error):
             if kernels != native.OFF:
                 reason = "is too old to have it"
             else:
@@ -103,33 +104,25 @@ def _open_on_cpu(path: Path, options: Any, kernels: str | None) -> InferenceSess
         ) from None
 
 
-def _open_on_cuda(path: Path, options: Any) -> InferenceSession:
-    """Open a session without the kernel library, which would take its nodes off the GPU."""
-    try:
-        with redirect_stdout(sys.stderr):  # It prints, and standard output is for results.
-            onnxruntime.preload_dlls()
-        providers = [(cuda.PROVIDER, cuda.OPTIONS)]
-        session = InferenceSession(path, options, providers, enable_fallback=False)
-    except Exception as error:
-        if op := _op_without_body(error):
-            raise ModelError(
-                f"{op} has no standard-op body, and its kernel is for the CPU"
-            ) from None
-        raise ModelError(f"{explain(error)}{_INSTALL_ADVICE}") from None
-    if device_of(session) != "cuda":
-        raise ModelError(f"onnxruntime could not start its CUDA provider{_INSTALL_ADVICE}")
+def _open_on_cuda(
+    path: Path, options: Any, on_cpu: InferenceSession, device: Device
+) -> InferenceSession:
+    """Return a session on the GPU that has answered as `on_cpu` does, or raise a `ModelError`."""
+    trial = make_trial(on_cpu)
+    if trial is None and device == "auto":
+        raise ModelError("no made-up input suits this model, so its answers there are unchecked")
+    session = start_session(path, options)
+    if trial is None:
+        log.warning("%s: no made-up input suits it, so its answers on CUDA are unchecked", path)
+    else:
+        check_answer(session, trial)
     return session
 
 
-def _op_without_body(error: Exception) -> str | None:
-    """Return the `gnnserve` op that a session could not open for lack of, if that is why."""
-    found = re.search(r"gnnserve:(\w+)\(-?\d+\) is not a registered", str(error))
-    return found[1] if found else None
-
-
-def _options(
+def session_options(
     threads: int | None, precision: Precision = "fp32", trace_prefix: Path | None = None
 ) -> Any:
+    """Return the options of a session on any device. The arguments are `open_session`'s."""
     options = onnxruntime.SessionOptions()  # pyright: ignore
     options.intra_op_num_threads = threads or 0
     options.log_severity_level = _FATAL_ONLY
