@@ -1,6 +1,7 @@
 """The `train` command."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +23,8 @@ def train(
     threads: Threads = None,
 ) -> None:
     """Train a model, and print the validation metrics of its best epoch."""
+    from torch import distributed
+
     from ..train import training
     from ..train.recipe import load_recipe
     from ..train.torch_setup import tune_process
@@ -29,4 +32,5 @@ def train(
     tune_process()
     chosen = load_recipe(recipe, overrides or ())
     best = training.train(chosen, data, out, resume=resume, device=device, threads=threads)
-    print(json.dumps(best))
+    if not distributed.is_torchelastic_launched() or os.environ["RANK"] == "0":
+        print(json.dumps(best))

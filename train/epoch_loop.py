@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable
 from random import Random
+from typing import Any
 
 import torch
 from rich.console import Console
@@ -12,6 +13,7 @@ from rich.progress import Progress, TimeElapsedColumn
 from torch import Tensor, nn
 
 from ..base.errors import InputError, ModelError
+from .processes import Processes
 from .recipe import Training
 from .run_folder import BEST, LAST, Run
 from .schedule import Schedule
@@ -21,22 +23,38 @@ from .task import LOWER_IS_BETTER, Metrics, TrainingData
 _SAVE_INTERVAL_SECONDS = 5.0
 
 
+class _Loss(nn.Module):
+    """The model and its loss as one module, as DistributedDataParallel sees only `forward`."""
+
+    def __init__(self, model: nn.Module, data: TrainingData, processes: Processes) -> None:
+        super().__init__()
+        self.model, self.data, self.processes = model, data, processes
+
+    def forward(self, batch: Any) -> Tensor:
+        return self.data.loss(self.model, batch, self.processes)
+
+
 class EpochLoop:
     """Trains a model, and keeps the weights of the epoch that does best on validation.
 
     Each epoch is seeded by its number, so a resumed run ends where an unbroken one would.
+    Several processes all draw the same batches, and each works on its share of every batch. They
+    end each epoch in the same state, so the first one's checkpoint serves for all.
 
     Attributes:
         metric: The name of the validation metric that chooses the best epoch.
         history: For each finished epoch, its training loss and its validation metrics.
     """
 
-    def __init__(self, run: Run, data: TrainingData, model: nn.Module) -> None:
+    def __init__(
+        self, run: Run, data: TrainingData, model: nn.Module, processes: Processes
+    ) -> None:
         self._run = run
+        self._processes = processes
         self._data = data
         self._model = model
         self._settings = run.recipe.training
-        if not run.has(LAST):
+        if not self._has_checkpoint():
             data.initialise(model)
         # This copy is what is validated and saved. Without averaging it equals the model.
         self._averaged = copy.deepcopy(model).eval().requires_grad_(False)
@@ -48,17 +66,23 @@ class EpochLoop:
     def fit(self) -> Metrics:
         """Train to the end, and return the best epoch's entry of `history`.
 
-        The caller must have claimed the run.
+        The first process must have claimed the run.
         """
-        if self._run.has(LAST):
+        if self._has_checkpoint():
             self._restore()
+        # This must be freed before the process group is. As the group's last owner, it would
+        # hold the GIL while it waits for gloo's threads, which may need the GIL to end.
+        loss_of = self._processes.averaging_gradients(
+            _Loss(self._model, self._data, self._processes)
+        )
         epochs, steps = self._settings.epochs, self._data.steps_per_epoch
         columns = (*Progress.get_default_columns(), TimeElapsedColumn())
         last_saved = -math.inf
-        with Progress(*columns, console=Console(stderr=True)) as progress:
+        console = Console(stderr=True, quiet=not self._processes.is_first)
+        with Progress(*columns, console=console) as progress:
             bar = progress.add_task("", total=epochs * steps, completed=len(self.history) * steps)
             while not self._schedule().finished:
-                self._run_epoch(after_step=lambda: progress.advance(bar))
+                self._run_epoch(loss_of, after_step=lambda: progress.advance(bar))
                 score = self.history[-1][self.metric]
                 status = f"epoch {len(self.history)}/{epochs}  validation {self.metric} {score:.4g}"
                 progress.update(bar, description=status)
@@ -70,11 +94,14 @@ class EpochLoop:
         self._save_last()
         return self._best_epoch()
 
+    def _has_checkpoint(self) -> bool:
+        return self._processes.on_first(lambda: self._run.has(LAST))
+
     def _choose_metric(self) -> str:
         metric = self._settings.metric
         if metric is None:
             return self._data.default_metric
-        known = self._data.validate(self._averaged)
+        known = self._data.validate(self._averaged, self._processes)
         if metric in known:
             return metric
         for name in known:
@@ -82,44 +109,50 @@ class EpochLoop:
                 return name
         raise InputError(f"training.metric is {metric!r}, not one of {', '.join(known)}")
 
-    def _run_epoch(self, after_step: Callable[[], None]) -> None:
+    def _run_epoch(self, loss_of: nn.Module, after_step: Callable[[], None]) -> None:
         """Train for one epoch, validate, and add the result to `history`."""
         epoch = len(self.history) + 1
         started = time.process_time()
-        train_loss = self._train_epoch(epoch, after_step)
-        metrics = self._data.validate(self._averaged)
+        train_loss = self._train_epoch(epoch, loss_of, after_step)
+        metrics = self._data.validate(self._averaged, self._processes)
         self._check_finite(sum(metrics.values()))
         row = {"epoch": epoch, "train_loss": round(train_loss, 6), **metrics}
-        row["cpu_seconds"] = round(time.process_time() - started, 3)
+        row["cpu_seconds"] = round(self._processes.total(time.process_time() - started), 3)
         self.history.append(row)
         if self._best_epoch() is row:
             self._best_weights = copy.deepcopy(self._averaged.state_dict())
             self._save_best()
 
-    def _train_epoch(self, epoch: int, after_step: Callable[[], None]) -> float:
+    def _train_epoch(self, epoch: int, loss_of: nn.Module, after_step: Callable[[], None]) -> float:
         """Take one epoch's steps, and return their mean loss."""
         random = Random(f"{self._settings.seed}/{epoch}")
-        torch.manual_seed(random.getrandbits(63))
+        # Processes draw the same numbers, unless dropout calls for each to have its own.
+        offset = self._processes.rank if self._run.recipe.model.dropout else 0
+        torch.manual_seed(random.getrandbits(63) + offset)
         self._model.train()
         schedule = self._schedule()
         first_step = (epoch - 1) * self._data.steps_per_epoch + 1
         total_loss = 0.0
         for step, batch in enumerate(self._data.batches(random), first_step):
-            loss = self._data.loss(self._model, batch)
+            own_loss = loss_of(batch)
             self._optimizer.zero_grad()
-            loss.backward()
+            # The processes' parts of the loss add up, but their gradients are averaged.
+            (own_loss * self._processes.count).backward()
+            loss = self._processes.total(own_loss.item())
             max_norm = self._settings.clip or math.inf
             norm = nn.utils.clip_grad_norm_(self._model.parameters(), max_norm, foreach=True)
-            self._check_finite(loss.item() + norm.item())
+            self._check_finite(loss + norm.item())
             for group in self._optimizer.param_groups:
                 group["lr"] = schedule.learning_rate(step)
             self._optimizer.step()
             if self._settings.averaging:
                 self._update_average(step)
-            total_loss += loss.item()
+            total_loss += loss
             after_step()
         if not self._settings.averaging:
             self._averaged.load_state_dict(self._model.state_dict())
+        # Batch-wise norm has kept other running statistics in each process.
+        self._processes.copy_from_first([*self._model.buffers(), *self._averaged.buffers()])
         return total_loss / self._data.steps_per_epoch
 
     def _update_average(self, step: int) -> None:
@@ -132,7 +165,7 @@ class EpochLoop:
     def _check_finite(self, value: float) -> None:
         if math.isfinite(value):
             return
-        self._run.save_history(self.history)
+        self._processes.on_first(lambda: self._run.save_history(self.history))
         epoch = len(self.history) + 1
         message = f"the loss is {value} in epoch {epoch}: try a lower training.learning_rate"
         if self._run.has(BEST):
@@ -153,11 +186,15 @@ class EpochLoop:
         return self.history[max(reversed(range(len(scores))), key=scores.__getitem__)]
 
     def _save_best(self) -> None:
+        if not self._processes.is_first:
+            return
         notes = {name: value for name, value in self._best_epoch().items() if name != "cpu_seconds"}
         self._run.save(BEST, self._best_weights, notes)
 
     def _save_last(self) -> None:
         """Save all that resuming needs in one file, under names such as `model/head.0.bias`."""
+        if not self._processes.is_first:
+            return
         groups = {
             "model": self._model.state_dict(),
             "averaged": self._averaged.state_dict(),
@@ -175,7 +212,7 @@ class EpochLoop:
 
     def _restore(self) -> None:
         """Go back to the epoch that `_save_last` saved."""
-        tensors, self.history = self._run.load(LAST)
+        tensors, self.history = self._processes.on_first(lambda: self._run.load(LAST))
         groups: dict[str, dict[str, Tensor]] = {}
         for path, tensor in tensors.items():
             group, name = path.split("/")
@@ -187,7 +224,7 @@ class EpochLoop:
             self._best_weights = groups.pop("best")
             self._save_best()
         else:  # Format 1.
-            self._best_weights, _ = self._run.load(BEST)
+            self._best_weights, _ = self._processes.on_first(lambda: self._run.load(BEST))
         state = {int(parameter_number): state for parameter_number, state in groups.items()}
         self._optimizer.load_state_dict(self._optimizer.state_dict() | {"state": state})
 

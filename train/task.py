@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from ..export.pipeline import Report
 from ..runtime.model import Model
+from .processes import Processes
 from .recipe import Recipe
 from .run_folder import Run
 
@@ -42,6 +43,7 @@ class TrainingData(Protocol):
     """A task's training and validation examples, with the loss and the metrics on them."""
 
     steps_per_epoch: int
+    batch_size: int  # The graphs or documents of a full batch, over all processes.
     default_metric: str  # It chooses the checkpoint, unless the recipe names another metric.
 
     def new_run(self, folder: Path) -> Run:
@@ -56,12 +58,16 @@ class TrainingData(Protocol):
         """Yield one epoch's batches. All of their randomness must come from `random`."""
         ...
 
-    def loss(self, model: nn.Module, batch: Any) -> Tensor:
-        """Return the loss on one batch."""
+    def loss(self, model: nn.Module, batch: Any, processes: Processes) -> Tensor:
+        """Return this process's part of the loss on one batch. The parts add up to the loss.
+
+        It must run the model even if its share of the batch is empty, as the others wait for its
+        gradients.
+        """
         ...
 
-    def validate(self, model: nn.Module) -> Metrics:
-        """Return the metrics on the validation split."""
+    def validate(self, model: nn.Module, processes: Processes) -> Metrics:
+        """Return the metrics on the whole validation split, of which each process runs a share."""
         ...
 
     def finish(self, run: Run, model: nn.Module) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import torch
@@ -11,9 +12,10 @@ from ..base.errors import InputError
 from . import plots
 from .choose_task import choose_task
 from .epoch_loop import EpochLoop
+from .processes import Processes, joined_processes
 from .recipe import Recipe, RecipeSource, changed_keys, load_recipe
 from .run_folder import RECORD, Run, holds_files
-from .task import DataSource, Metrics, Task, as_data_source
+from .task import DataSource, Metrics, Task, TrainingData, as_data_source
 from .torch_setup import set_up_torch
 
 log = logging.getLogger(__name__)
@@ -30,6 +32,8 @@ def train(
 ) -> Metrics:
     """Train a model into the folder `out`, and return the validation metrics of its best epoch.
 
+    Under `torchrun`, every process must call it. They share each batch, and the first writes `out`.
+
     Args:
         recipe: A `Recipe`, or anything that `load_recipe` takes.
         data: A path, as for `--data`. A graph task also takes a PyG data set or a list of graphs,
@@ -41,31 +45,55 @@ def train(
     if not isinstance(recipe, Recipe):
         recipe = load_recipe(recipe)
     data, out = as_data_source(data), Path(out)
-    resumed = _run_to_resume(out, recipe, resume)
     torch_device = set_up_torch(device, threads)
     task = choose_task(recipe.task)
-    _warn_of_ignored_keys(task, recipe)
+    with joined_processes(torch_device) as processes, ExitStack() as claim:
+        resumed = processes.on_first(lambda: _run_to_resume(out, recipe, resume))
+        _warn_of_ignored_keys(task, recipe)
+        # The first process fills the caches of scans and tours, for the others to read.
+        training_data = processes.first_then_others(lambda: task.read_data(recipe, data, resumed))
+        run = training_data.new_run(out)
+        _check_processes_agree(processes, run)
+        _warn_of_idle_processes(processes, training_data)
+        if resumed:
+            _check_same_data(resumed, run)
+            run = resumed
 
-    training_data = task.read_data(recipe, data, resumed)
-    run = training_data.new_run(out)
-    if resumed:
-        _check_same_data(resumed, run)
-        run = resumed
-
-    torch.manual_seed(recipe.training.seed)
-    model = task.build_model(run)
-    loop = EpochLoop(run, training_data, model.to(torch_device))
-    with run.claim(is_new=resumed is None):
+        torch.manual_seed(recipe.training.seed)
+        model = task.build_model(run)
+        loop = EpochLoop(run, training_data, model.to(torch_device), processes)
+        processes.on_first(lambda: claim.enter_context(run.claim(is_new=resumed is None)))
         best_epoch = loop.fit()
-        best_model = load_model(run)
-        training_data.finish(run, best_model)
-        plots.write_plots(run, loop.history, loop.metric, best_model)
+        processes.on_first(lambda: _finish(run, training_data, loop))
     return best_epoch
 
 
 def load_model(run: Run) -> nn.Module:
     """Return the run's best model, on the CPU and ready for inference."""
     return run.load_best(choose_task(run.recipe.task).build_model(run))
+
+
+def _finish(run: Run, training_data: TrainingData, loop: EpochLoop) -> None:
+    best_model = load_model(run)
+    training_data.finish(run, best_model)
+    plots.write_plots(run, loop.history, loop.metric, best_model)
+
+
+def _check_processes_agree(processes: Processes, run: Run) -> None:
+    first, *others = processes.gather((run.recipe, run.data_digest))
+    for rank, (recipe, digest) in enumerate(others, 1):
+        if (recipe, digest) != first:
+            what = "another recipe" if recipe != first[0] else "other data"
+            raise InputError(f"process {rank} has {what} than process 0: all need the same")
+
+
+def _warn_of_idle_processes(processes: Processes, training_data: TrainingData) -> None:
+    if training_data.batch_size < processes.count:
+        log.warning(
+            "warning: a batch holds only %d, so some of the %d processes have nothing to do",
+            training_data.batch_size,
+            processes.count,
+        )
 
 
 def _run_to_resume(out: Path, recipe: Recipe, resume: bool) -> Run | None:

@@ -6,6 +6,7 @@ import logging
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from random import Random
 from statistics import mean
@@ -17,6 +18,7 @@ from ...base.errors import InputError
 from ...receipts.decoding.choice import choose
 from ...receipts.decoding.values import normalised
 from ...receipts.encoding import features
+from ..processes import Processes
 from ..recipe import Recipe
 from ..run_folder import Run
 from ..task import Metrics
@@ -76,7 +78,8 @@ class FieldTrainingData:
         self._digest = _digest_of_splits(training, scans, validation, self._validation["scans_"])
         self._stream = ExampleStream([*training, *scans], self.spec, generated_share)
         documents_per_epoch = (len(training) + len(scans)) / (1 - generated_share)
-        self.steps_per_epoch = math.ceil(documents_per_epoch / recipe.training.batch_size)
+        self.batch_size = recipe.training.batch_size
+        self.steps_per_epoch = math.ceil(documents_per_epoch / self.batch_size)
 
         log.info("fields: %s", ", ".join(f"{name} ({kind})" for name, kind in kinds.items()))
         also = f", {len(scans)} of them also as scans," if scans else ","
@@ -96,23 +99,31 @@ class FieldTrainingData:
 
     def batches(self, random: Random) -> Iterator[list[Labelled]]:
         for _ in range(self.steps_per_epoch):
-            yield [self._stream.draw(random) for _ in range(self._recipe.training.batch_size)]
+            yield [self._stream.draw(random) for _ in range(self.batch_size)]
 
-    def loss(self, model: nn.Module, batch: list[Labelled]) -> Tensor:
-        inputs = model_inputs(model, features.concatenate([item.inputs for item in batch]))
+    def loss(self, model: nn.Module, batch: list[Labelled], processes: Processes) -> Tensor:
+        share = processes.share(batch)
+        # The mask is drawn for the whole batch, so it is the same for any number of processes.
+        lengths = [len(item.is_space) for item in batch]
+        masks = (torch.rand(sum(lengths)) < _MASKED_CHARACTER_SHARE).split(lengths)
+        is_masked = torch.cat(list(processes.share(masks) or masks[:1]))
+
+        documents = share or batch[:1]
+        inputs = model_inputs(model, features.concatenate([item.inputs for item in documents]))
         characters = inputs["characters"]
-        is_masked = torch.rand_like(characters, dtype=torch.float) < _MASKED_CHARACTER_SHARE
+        is_masked = is_masked.to(characters.device)
         inputs["characters"] = characters.masked_fill(is_masked, features.UNKNOWN)
-        return span_loss(model(**inputs), batch)
+        part = _count_known(share) / max(_count_known(batch), 1)
+        return part * span_loss(model(**inputs), documents)
 
-    def validate(self, model: nn.Module) -> Metrics:
+    def validate(self, model: nn.Module, processes: Processes) -> Metrics:
         """Return every metric on the given documents, and the F1 on each other validation set."""
         metrics: Metrics = {}
         f1_scores = []
         for prefix, examples in self._validation.items():
             if not examples:
                 continue
-            answers = extract_all(model, self.spec, examples)
+            answers = processes.map(partial(extract_all, model, self.spec), examples)
             own = field_metrics(examples, answers, kinds=self.spec.fields)
             f1_scores.append(own[self.default_metric])
             metrics |= {prefix + self.default_metric: f1_scores[-1]} if prefix else own
@@ -165,6 +176,11 @@ class FieldTrainingData:
                         given = normalised(kinds[name], layout.text[choice.start : choice.stop])
                         wanted = normalised(kinds[name], gold.answers.get(name, ""))
                         yield Outcome(name, choice, given == wanted, weight)
+
+
+def _count_known(documents: Sequence[Labelled]) -> int:
+    """Return how many fields have a known answer, which is what the loss is a mean over."""
+    return sum(spans is not None for item in documents for spans in item.spans)
 
 
 def _generate_for_validation(count: int) -> list[Example]:

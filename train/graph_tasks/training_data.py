@@ -3,7 +3,8 @@
 import hashlib
 import logging
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -14,6 +15,7 @@ from torch.nn import functional
 
 from ...base.errors import InputError
 from ...model_zoo import GraphModel
+from ..processes import Processes
 from ..recipe import Recipe
 from ..run_folder import Run
 from ..task import DataSource, Metrics
@@ -47,6 +49,7 @@ class GraphTrainingData:
             if len(examples) == 1:
                 examples[0] = shortcut(examples[0], recipe)
         self.default_metric = default_metric(self.spec, self._validation, recipe.training.loss)
+        self.batch_size = min(recipe.training.batch_size, len(self._training))
 
         # A link model takes several steps on one batch of graphs, if they have many pairs.
         batches = math.ceil(len(self._training) / recipe.training.batch_size)
@@ -84,38 +87,51 @@ class GraphTrainingData:
             else:
                 yield batch
 
-    def loss(self, model: nn.Module, batch: list[Example]) -> Tensor:
-        """Return the error of the standardised values, or else the cross-entropy."""
+    def loss(self, model: nn.Module, batch: list[Example], processes: Processes) -> Tensor:
         assert isinstance(model, GraphModel)
-        outputs, _ = model.unscaled(**model_inputs(model, self.spec, batch))
-        mask = np.concatenate([example.mask for example in batch])
+        share = processes.share(batch)
+        outputs, _ = model.unscaled(**model_inputs(model, self.spec, share or batch[:1]))
+        if not any(len(example.y) for example in share):
+            return 0 * outputs.sum()  # Zero, but with a gradient.
+        mask = np.concatenate([example.mask for example in share])
         if not mask.all():
             outputs = outputs[torch.from_numpy(mask).to(outputs.device)]
-        y = torch.from_numpy(np.concatenate([example.y for example in batch])).to(outputs.device)
-        if not len(y):
-            return outputs.sum()  # Zero, but with a gradient.
-        if self.spec.output == "value":
-            standardised = (y.float() - model.target_mean) / model.target_deviation
-            is_given = ~y.isnan()
+        y, all_y = _labels(share, outputs.device), _labels(batch, outputs.device)
+        if self.spec.output == "class":
+            weights = self._class_weights(all_y)
+            part = (
+                len(y) / len(all_y) if weights is None else weights[y].sum() / weights[all_y].sum()
+            )
+            return part * functional.cross_entropy(outputs, y, weights)
+
+        is_given = ~y.isnan()
+        part = is_given.sum() / (~all_y.isnan()).sum()
+        if self.spec.output == "labels":
+            error = functional.binary_cross_entropy_with_logits
+        else:
+            y = (y.float() - model.target_mean) / model.target_deviation
             error = (
                 functional.l1_loss if self._recipe.training.loss == "mae" else functional.mse_loss
             )
-            return error(outputs[is_given], standardised[is_given])
-        if self.spec.output == "labels":
-            is_given = ~y.isnan()
-            return functional.binary_cross_entropy_with_logits(outputs[is_given], y[is_given])
-        class_weights = None
-        if self._recipe.training.balance:
-            shares = y.bincount(minlength=self.spec.size) / len(y)
-            class_weights = (1 - shares).clamp(min=_MIN_CLASS_WEIGHT)
-        return functional.cross_entropy(outputs, y, class_weights)
+        return part * error(outputs[is_given], y[is_given])
 
-    def validate(self, model: nn.Module) -> Metrics:
-        predictions = predict_all(model, self.spec, self._validation)
+    def validate(self, model: nn.Module, processes: Processes) -> Metrics:
+        predictions = processes.map(partial(predict_all, model, self.spec), self._validation)
         return graph_metrics(self.spec, self._validation, predictions)
 
     def finish(self, run: Run, model: nn.Module) -> None:
         """Do nothing: a graph model has no files of its own."""
+
+    def _class_weights(self, y: Tensor) -> Tensor | None:
+        """Return 1 minus each class's share of the batch, if the recipe balances the classes."""
+        if not self._recipe.training.balance:
+            return None
+        shares = y.bincount(minlength=self.spec.size) / len(y)
+        return (1 - shares).clamp(min=_MIN_CLASS_WEIGHT)
+
+
+def _labels(examples: Sequence[Example], device: torch.device) -> Tensor:
+    return torch.from_numpy(np.concatenate([example.y for example in examples])).to(device)
 
 
 def _lacks_slot(run: Run) -> bool:

@@ -9,6 +9,7 @@ from gnnserve.graphs import InputError
 from gnnserve.train import load_recipe, train
 from gnnserve.train.graph_tasks.model import build_model, model_inputs
 from gnnserve.train.graph_tasks.training_data import GraphTrainingData
+from gnnserve.train.processes import ALONE
 
 
 def prepared(task, labels):
@@ -49,7 +50,7 @@ def test_loss_and_metrics_are_those_of_the_targets_that_are_given(task):
     outputs = next(iter(model(**model_inputs(model, data.spec, batch)).values())).detach()
     given = outputs[[0, 1, 1, 2, 3], [0, 0, 1, 1, 0]].numpy()
     y = np.array([1, 0, 1, 0, 1])
-    metrics, loss = data.validate(model), data.loss(model, batch)
+    metrics, loss = data.validate(model, ALONE), data.loss(model, batch, ALONE)
     if task == "graph_regression":
         deviations = np.std([1, 0, 1]), np.std([1, 0])
         assert model.target_mean.tolist() == pytest.approx([2 / 3, 1 / 2])

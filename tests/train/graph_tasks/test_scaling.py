@@ -5,6 +5,7 @@ import torch
 import toys
 from gnnserve.train.graph_tasks.model import build_model
 from gnnserve.train.graph_tasks.training_data import GraphTrainingData
+from gnnserve.train.processes import ALONE
 from gnnserve.train.recipe import check_recipe
 
 
@@ -40,11 +41,11 @@ def test_a_column_that_never_varied_in_training_has_no_effect(tmp_path):
 
 def test_tiny_targets_keep_their_errors(tmp_path):
     data, model = fitted(tmp_path, [1e-9, 2e-9, 4e-9])
-    assert 1e-10 < data.validate(model)["mae"] < 1e-8
+    assert 1e-10 < data.validate(model, ALONE)["mae"] < 1e-8
 
 
 def test_errors_are_measured_against_the_targets_as_given(tmp_path, caplog):
     """In float32, these targets are all 2**31, and any model would seem to be exact."""
     data, model = fitted(tmp_path, [1, 2, 3], targets=[2**31 + 10, 2**31 + 20, 2**31 + 30])
-    assert data.validate(model)["mae"] == 20
+    assert data.validate(model, ALONE)["mae"] == 20
     assert "column 0 of y" in caplog.text
