@@ -57,7 +57,7 @@ def _warn_of_lost_detail(
         log.warning(
             "warning: column %s of %s lies near %.10g, where float32 rounds to steps of %g, "
             "and has a deviation of only %.3g: subtract an offset to keep its detail",
-            column_names[column] if column_names else column,
+            column_names[int(column)] if column_names else column,
             name,
             mean[column],
             step[column],
