@@ -1,7 +1,7 @@
 """What tracing knows of PyG's own code, where that reads values in ways that cannot be followed."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from types import FrameType
 from typing import Any
@@ -10,7 +10,7 @@ from unittest.mock import patch
 import torch
 from torch import Tensor
 
-from . import frames
+from . import frames, torch_private
 
 _GRAPH_LIBRARIES = ("torch_geometric", "torch_scatter", "torch_cluster", "torch_sparse")
 
@@ -88,12 +88,35 @@ def _sort_aggregation(
     return dense.gather(1, highest.unsqueeze(2).expand(-1, -1, width)).flatten(1)
 
 
+def _traced_once(normalise: Callable[..., Any]) -> Callable[..., Any]:
+    """Return `gcn_norm` with a memory. Each layer calls it alike, and it is slow to trace."""
+    results: dict[Any, tuple[Any, Any]] = {}
+
+    def describe(argument: Any) -> Any:
+        if isinstance(argument, Tensor):
+            return id(argument), torch_private.version_of(argument)
+        return repr(argument)
+
+    def remembering(edge_index: Any, *args: Any, **kwargs: Any) -> Any:
+        if not isinstance(edge_index, Tensor) or edge_index.is_floating_point():  # It is sparse.
+            return normalise(edge_index, *args, **kwargs)
+        arguments = (edge_index, *args, *kwargs.values())
+        key = (*kwargs, *map(describe, arguments))
+        if key not in results:  # The arguments are kept, so that no other tensor gets their ids.
+            results[key] = arguments, normalise(edge_index, *args, **kwargs)
+        return tuple(tensor.clone() for tensor in results[key][1])
+
+    return remembering
+
+
 @contextmanager
 def traceable_pyg() -> Iterator[None]:
     """Put the versions above in place of PyG's, if the module uses PyG at all."""
     with ExitStack() as stack:
         if pyg := sys.modules.get("torch_geometric"):
+            gcn = pyg.nn.conv.gcn_conv
             replacements = [
+                (gcn, "gcn_norm", _traced_once(gcn.gcn_norm)),
                 # Left to itself, PyG times two ways to the same result on the data.
                 (pyg.backend, "use_segment_matmul", False),
                 (pyg.nn.HeteroLinear, "forward", _hetero_linear),
