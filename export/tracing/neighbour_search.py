@@ -6,9 +6,10 @@ equally near points `knn` takes. The operator always takes the lowest-numbered o
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from importlib import import_module
 from types import FunctionType
 from typing import Any
 from unittest.mock import patch
@@ -37,6 +38,9 @@ def searches_replaced() -> Iterator[set[str]]:
     Yields a set that gains a sentence whenever a search meets a choice that the libraries leave
     open. pyg-lib need not be installed.
     """
+    # A model may import it only inside `forward`. A build for another torch raises OSError.
+    with suppress(ImportError, OSError):
+        import_module("torch_cluster")
     with ExitStack() as stack:
         for library in ("torch_cluster", "torch_geometric.nn.pool"):
             for ours in (radius, knn, radius_graph, knn_graph):
