@@ -160,23 +160,25 @@ class ColumnPicker {
     }
   }
 
+  // The last register of a row may spill into the next row's first, so it is written before that.
   void pick(Matrix<float> out, RowView x) const {
-    for (int64_t row = 0; row < out.rows; ++row) {
-      const float* from = x[row];
-      int64_t at = 0;
-      for (const Window& window : windows_) {
-        if (window.size <= kLanes) {
-          Bits lanes;
-          std::memcpy(&lanes, window.lanes, sizeof lanes);
-          const Vec near = window.size == kLanes
-                               ? FullVector{window.first}.load(from)
-                               : PartialVector{window.first, int(window.size)}.load(from);
-          FullVector{at}.store(out[row], shuffle(near, lanes));
-        } else {
-          for (int64_t column : Span{0, out.width}.part(at, kLanes))
-            out[row][column] = from[columns_[column]];
+    for (int64_t number = windows_.size() - 1; number >= 0; --number) {
+      const Window& window = windows_[number];
+      const FullVector to{number * kLanes};
+      Bits lanes;
+      std::memcpy(&lanes, window.lanes, sizeof lanes);
+      if (window.size == 1) {
+        const int64_t column = window.first;
+        for (int64_t row = 0; row < out.rows; ++row) to.store(out[row], splat(x[row][column]));
+      } else if (window.size < kLanes) {
+        shuffle_rows(out, to, x, PartialVector{window.first, int(window.size)}, lanes);
+      } else if (window.size == kLanes) {
+        shuffle_rows(out, to, x, FullVector{window.first}, lanes);
+      } else {
+        for (int64_t row = 0; row < out.rows; ++row) {
+          for (int64_t column : Span{0, out.width}.part(to.at, kLanes))
+            out[row][column] = x[row][columns_[column]];
         }
-        at += kLanes;
       }
     }
   }
@@ -187,6 +189,13 @@ class ColumnPicker {
     int64_t first, size;
     uint32_t lanes[kLanes];
   };
+
+  template <typename Columns>
+  static void shuffle_rows(Matrix<float> out, FullVector to, RowView x, Columns from, Bits lanes) {
+    for (int64_t row = 0; row < out.rows; ++row)
+      to.store(out[row], shuffle(from.load(x[row]), lanes));
+  }
+
   std::vector<int64_t> columns_;
   std::vector<Window> windows_;
 };

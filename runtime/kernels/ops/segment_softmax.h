@@ -22,12 +22,12 @@ inline void segment_softmax(const Call& call) {
 
   segments.for_each(call, values.width, [=](int64_t, GroupRows rows) {
     if (!rows.size()) return;
-    for_each_vector(values.width, [&](auto columns) {
+    for_each_pack(values.width, [&](auto columns) {
       auto load = [&](int64_t row) { return columns.load(values[row]); };
-      const Vec largest = Max::of(rows, load);
-      auto weight = [&](int64_t row) { return softmax_weight(load(row) - largest); };
+      const auto largest = Max::of(rows, load);
+      auto weight = [&](int64_t row) { return map_vectors(softmax_weight, load(row) - largest); };
       // A load from a masked store stalls, so computing each weight twice beats storing it.
-      const Vec share = 1 / sum(rows, weight);
+      const auto share = map_vectors(reciprocal, sum(rows, weight));
       for (int64_t row : rows) columns.store(out[row], weight(row) * share);
     });
   });

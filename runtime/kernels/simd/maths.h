@@ -31,6 +31,7 @@ GNNSERVE_INLINE Vec polynomial(Vec x, float c0, Higher... higher) {
 
 inline Vec identity(Vec x) { return x; }
 inline Vec negate(Vec x) { return -x; }
+inline Vec reciprocal(Vec x) { return 1 / x; }
 inline Vec abs(Vec x) { return Vec(Bits(x) & ~kSignBit); }
 inline Vec copy_sign(Vec size, Vec sign) { return Vec(Bits(abs(size)) | (Bits(sign) & kSignBit)); }
 inline Vec relu(Vec x) { return at_least(x, Vec{}); }
