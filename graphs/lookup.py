@@ -111,6 +111,9 @@ class InputFinder:
                 self._pass_over(level.prefix + key, value)
 
     def _pass_over(self, name: str, value: Any) -> None:
+        was_reported = self._unused is not None and self._unused.has_reported(name)
+        if was_reported and not name.endswith("_dict"):
+            self._plain_keys |= {name}  # Later graphs with this key need not be looked through.
         entries = [(name, value)]
         if name.endswith("_dict") and isinstance(value, Mapping):
             entries = [(f"{name}.{key_name(key)}", inner) for key, inner in value.items()]

@@ -53,6 +53,9 @@ class UnusedArrays:
     def __init__(self) -> None:
         self._reported: set[str] = set()
 
+    def has_reported(self, name: str) -> bool:
+        return name in self._reported
+
     def report(self, name: str, value: Any) -> None:
         if name in self._reported or len(self._reported) >= _MAX_WARNINGS:
             return
