@@ -7,7 +7,7 @@ are a Scan over one step.
 from collections.abc import Sequence
 
 import onnx_ir as ir
-import onnxscript
+import onnxscript.evaluator
 from onnx_ir import DataType, Value
 
 from ...tracing import recurrent as _defines_our_operators  # noqa: F401

@@ -1,6 +1,6 @@
 """Cumulative ops, and products along an axis."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from onnx_ir import DataType, Value
 
@@ -25,7 +25,7 @@ def _earlier_positions(
 
 
 def _scan(
-    combine: Callable[[Value, Value], Value], x: Value, axis: int, sizes: list[object]
+    combine: Callable[[Value, Value], Value], x: Value, axis: int, sizes: Sequence[object]
 ) -> Value:
     """Combine each element with all before it, in a number of passes that is log(length)."""
     for earlier, exists in _earlier_positions(x, axis, len(sizes), sizes[axis]):
