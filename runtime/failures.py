@@ -38,6 +38,8 @@ _CAUSED_BY_INPUT = re.compile(
 
 def classify(error: Exception) -> InputError | ModelError:
     """Return the error to raise for one that a session's run raised."""
+    if isinstance(error, InputError | ModelError):  # Our CUDA kernels report after the run.
+        return error
     text = explain(error)
     if check := _FAILED_CHECK.search(text):
         size, index = -int(check["lowest"]), int(check["index"])

@@ -53,8 +53,10 @@ class Model:
         except ModelError as error:
             raise ModelError(f"{path}: {error}") from None
         self.device: Literal["cpu", "cuda"] = device_of(self._session)
-        self.kernels = native.chosen_kernels(kernels) if self.device == "cpu" else native.OFF
-        self.precision: Precision = precision_in_use(precision, self.kernels, {*self.metadata.ops})
+        cpu_kernels = native.chosen_kernels(kernels) if self.device == "cpu" else native.OFF
+        has_cuda_kernels = self.device == "cuda" and native.wants_cuda_kernels(kernels)
+        self.kernels = native.CUDA if has_cuda_kernels else cpu_kernels
+        self.precision: Precision = precision_in_use(precision, cpu_kernels, {*self.metadata.ops})
         # The most nodes, edges or characters that one run may have.
         self.most_rows = 2**31 - 2
         if self.device == "cuda":

@@ -16,6 +16,7 @@ SWITCH = "GNNSERVE_KERNELS"
 SESSION_ENTRY = "gnnserve.kernels"  # The library reads this setting of a session before `SWITCH`.
 PRECISION_ENTRY = "gnnserve.precision"
 OFF = "off"
+CUDA = "cuda"
 INSTRUCTION_SETS = ("avx512", "avx2", "portable")
 
 
@@ -40,22 +41,34 @@ def kernel_ops() -> tuple[str, ...]:
     return _names("gnnserve_op")
 
 
+def cuda_kernel_ops() -> tuple[str, ...]:
+    """Return those of them that also have a CUDA kernel."""
+    return _names("gnnserve_cuda_op")
+
+
+def wants_cuda_kernels(wanted: str | None = None) -> bool:
+    """Return whether `wanted`, or else GNNSERVE_KERNELS, asks for our kernels on a GPU."""
+    return (wanted or os.environ.get(SWITCH)) == CUDA
+
+
 def chosen_kernels(wanted: str | None = None) -> str:
     """Return the instruction set that a new CPU session runs its kernels with, or "off".
 
     That is `wanted` if given, or else what GNNSERVE_KERNELS says, or else the fastest one.
+    "cuda" says nothing about the CPU, so it also gives the fastest.
     """
     source = "kernels" if wanted else SWITCH
     wanted = wanted or os.environ.get(SWITCH, "")
     usable = usable_instruction_sets()
-    if not wanted:
+    if wanted in ("", CUDA):
         if not usable:
             _warn_of_missing_library()
         return usable[0] if usable else OFF
     if wanted == OFF or wanted in usable:
         return wanted
     if wanted not in INSTRUCTION_SETS:
-        raise InputError(f"{source} is {wanted!r}, not one of {OFF}, {', '.join(INSTRUCTION_SETS)}")
+        choices = ", ".join([OFF, *INSTRUCTION_SETS, CUDA])
+        raise InputError(f"{source} is {wanted!r}, not one of {choices}")
     reason = "this processor lacks it" if usable else "the kernel library is not installed"
     raise InputError(f"{source} is {wanted}, but {reason}")
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from . import cuda
+from . import cuda, native
+from .cuda import kernels
 from .cuda.provider import start_session
 from .cuda.trial import make_trial
 from .failures import classify
@@ -28,7 +29,8 @@ class Placement:
 
     Attributes:
         tensor_work_on_cpu: The ops that ran on the CPU, and took or gave more than a shape.
-        copies_to_host: The host waits for the GPU at each. The model's outputs are not counted.
+        copies_to_host: The host waits for the GPU at each. What is copied once the run has
+            ended is not counted: the outputs, and our kernels' report of a bad index.
         copies_to_gpu: The model's inputs are not counted.
     """
 
@@ -46,6 +48,8 @@ def measure_placement(path: str | os.PathLike[str]) -> Placement | None:
         return None
     with TemporaryDirectory() as folder:
         options = session_options(1, trace_prefix=Path(folder, "trace"))
+        if native.wants_cuda_kernels():
+            kernels.add_kernels(options)
         session = start_session(Path(path), options)
         try:
             cuda.run_bound(session, trial.inputs, list(trial.expected), "cuda")
@@ -54,10 +58,11 @@ def measure_placement(path: str | os.PathLike[str]) -> Placement | None:
         finally:
             trace = Path(session.end_profiling())
         events = json.loads(trace.read_bytes())
-    return _placement_of([event["args"] for event in events if event["cat"] == "Node"])
+    nodes = [event["args"] for event in events if event["cat"] == "Node"]
+    return _placement_of(nodes, kernels.counts_read_in_last_run())
 
 
-def _placement_of(nodes: list[dict[str, Any]]) -> Placement:
+def _placement_of(nodes: list[dict[str, Any]], counts_read: int) -> Placement:
     on_cpu = [node for node in nodes if node["provider"] != cuda.PROVIDER]
     on_gpu = Counter(node["op_name"] for node in nodes if node["provider"] == cuda.PROVIDER)
     to_host, to_gpu = on_gpu.pop(_TO_HOST, 0), on_gpu.pop(_TO_GPU, 0)
@@ -65,7 +70,7 @@ def _placement_of(nodes: list[dict[str, Any]]) -> Placement:
         nodes_on_gpu=on_gpu.total(),
         nodes_on_cpu=len(on_cpu),
         tensor_work_on_cpu=sorted({node["op_name"] for node in on_cpu if _is_tensor_work(node)}),
-        copies_to_host=to_host + sum(on_gpu[op] for op in _OPS_THAT_READ_A_SIZE),
+        copies_to_host=to_host + counts_read + sum(on_gpu[op] for op in _OPS_THAT_READ_A_SIZE),
         copies_to_gpu=to_gpu,
     )
 

@@ -13,6 +13,7 @@ from onnxruntime import InferenceSession
 from ..base.errors import InputError, ModelError, OutOfMemoryError
 from . import cuda, native
 from .cuda.check import check_answer
+from .cuda.kernels import add_kernels
 from .cuda.provider import start_session
 from .cuda.trial import make_trial
 from .failures import explain, is_out_of_memory, op_without_body
@@ -40,6 +41,7 @@ def open_session(
     If it does not, "cuda" raises a `ModelError`, and "auto" takes the CPU and logs why.
     `threads` defaults to one for each core. `kernels` is "off" or an instruction set, and
     defaults to GNNSERVE_KERNELS or else the fastest set that this processor has.
+    On a GPU our kernels run only if it is "cuda".
     With the `precision` "bf16", the kernels round the factors of linear maps to bfloat16.
     With `trace_prefix`, onnxruntime records each node's time in a file whose name starts so.
     """
@@ -62,11 +64,12 @@ def open_session(
         # If the file itself is at fault, this says so.
         on_cpu = _open_on_cpu(path, session_options(1), kernels)
         try:
-            session = _open_on_cuda(path, new_options(), on_cpu, device)
+            session = _open_on_cuda(path, new_options(), on_cpu, device, kernels)
         except ModelError as error:
             obstacle = str(error)
         else:
-            log.info("device: cuda")
+            own_kernels = ", kernels: cuda" if native.wants_cuda_kernels(kernels) else ""
+            log.info("device: cuda%s", own_kernels)
             return session
     if device == "cuda":
         raise ModelError(f"cannot use CUDA: {obstacle}")
@@ -105,17 +108,20 @@ def _open_on_cpu(path: Path, options: Any, kernels: str | None) -> InferenceSess
 
 
 def _open_on_cuda(
-    path: Path, options: Any, on_cpu: InferenceSession, device: Device
+    path: Path, options: Any, on_cpu: InferenceSession, device: Device, kernels: str | None
 ) -> InferenceSession:
     """Return a session on the GPU that has answered as `on_cpu` does, or raise a `ModelError`."""
     trial = make_trial(on_cpu)
     if trial is None and device == "auto":
         raise ModelError("no made-up input suits this model, so its answers there are unchecked")
+    with_kernels = native.wants_cuda_kernels(kernels)
+    if with_kernels:
+        add_kernels(options)
     session = start_session(path, options)
     if trial is None:
         log.warning("%s: no made-up input suits it, so its answers on CUDA are unchecked", path)
     else:
-        check_answer(session, trial)
+        check_answer(session, trial, with_kernels)
     return session
 
 

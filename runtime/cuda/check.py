@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from onnxruntime import InferenceSession
 
 from ...base.errors import ModelError
+from ..native import SWITCH
 from .provider import reason_and_remedy
 from .running import run_bound
 from .trial import Trial
@@ -13,7 +14,7 @@ from .trial import Trial
 TOLERANCE = 1e-3
 
 
-def check_answer(on_gpu: InferenceSession, trial: Trial) -> None:
+def check_answer(on_gpu: InferenceSession, trial: Trial, with_kernels: bool) -> None:
     """Raise a `ModelError`, with the reason and the remedy, unless the GPU answers as the CPU."""
     try:
         outputs = run_bound(on_gpu, trial.inputs, list(trial.expected), "cuda")
@@ -21,7 +22,8 @@ def check_answer(on_gpu: InferenceSession, trial: Trial) -> None:
         raise ModelError(f"a trial run failed: {reason_and_remedy(error)}") from None
     for (name, expected), actual in zip(trial.expected.items(), outputs, strict=True):
         if fault := difference(actual, expected):
-            raise ModelError(f"a trial run gave a wrong answer ({name} {fault}); use the CPU")
+            remedy = f"unset {SWITCH}, or use the CPU" if with_kernels else "use the CPU"
+            raise ModelError(f"a trial run gave a wrong answer ({name} {fault}); {remedy}")
 
 
 def difference(actual: NDArray, expected: NDArray) -> str | None:

@@ -39,13 +39,18 @@ def libraries() -> dict[str, bool]:
     return {name: _can_load(name) for name in (*names, "libcurand.so.10", "libcudnn.so.9")}
 
 
+def require_libraries() -> None:
+    """Raise a `ModelError` that names the libraries that are missing, if any are."""
+    if missing := [name for name, found in libraries().items() if not found]:
+        raise ModelError(f"{', '.join(missing)} cannot be loaded; {INSTALL_ADVICE}")
+
+
 def start_session(path: Path, options: Any) -> InferenceSession:
     """Open a session on the GPU, or raise a `ModelError` with the reason and the remedy.
 
     That a session opens does not show that it runs: see `check.py`.
     """
-    if missing := [name for name, found in libraries().items() if not found]:
-        raise ModelError(f"{', '.join(missing)} cannot be loaded; {INSTALL_ADVICE}")
+    require_libraries()
     # The provider logs each failed call to the process's log, besides raising it.
     onnxruntime.set_default_logger_severity(options.log_severity_level)
     try:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .kernels import one_run
+
 # CUDA's scatter kernel keeps offsets in 32 bits, and silently misplaces anything beyond.
 MAX_ELEMENTS = 2**31 - 1
 
@@ -21,5 +23,6 @@ def run_bound(
         binding.bind_cpu_input(given.name, array)
     for name in names:
         binding.bind_output(name, device)
-    session.run_with_iobinding(binding)
+    with one_run():
+        session.run_with_iobinding(binding)
     return binding.copy_outputs_to_cpu()

@@ -1,7 +1,7 @@
 """Builds stand-ins for NVIDIA's libraries, on which the real CUDA provider starts with no GPU.
 
 Placement, copies and host-side checks are then onnxruntime's own. Its GPU kernels do not run, so
-a whole model gives wrong numbers there, and times mean nothing.
+a model that has any gives wrong numbers there, and times mean nothing. Our kernels are emulated.
 """
 
 import ctypes
@@ -45,7 +45,7 @@ def build(folder):
     functions = [name for names in versions.values() for name in names]
     defaults = [f"__attribute__((weak)) int {name}() {{ return 0; }}" for name in functions]
     (folder / "defaults.cc").write_text("\n".join(['extern "C" {', *defaults, "}"]))
-    sources = [SOURCES / "stand_in.cc", folder / "defaults.cc"]
+    sources = [SOURCES / "stand_in.cc", SOURCES / "emulator.cc", folder / "defaults.cc"]
     flags = ["-std=c++17", "-shared", "-fPIC", f"-Wl,--version-script={folder / 'versions'}"]
     subprocess.run(["g++", *flags, *sources, "-o", folder / "stand_in.so"], check=True)
     return folder / "stand_in.so"
@@ -69,6 +69,6 @@ def run_script(script, environment, *arguments):
     return json.loads(done.stdout), done.stderr
 
 
-def counter(name):
-    """In a process on the stand-ins, the value of one of stand_in.cc's counters."""
-    return ctypes.c_int64.in_dll(ctypes.CDLL(DRIVER), name).value
+def variable(name):
+    """In a process on the stand-ins, one of their counters or settings."""
+    return ctypes.c_int64.in_dll(ctypes.CDLL(DRIVER), name)

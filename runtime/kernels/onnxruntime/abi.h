@@ -18,11 +18,17 @@ constexpr int kFloat = 1;
 constexpr int kInt64 = 7;
 constexpr int kRequired = 0;
 constexpr int kVariadic = 2;
+constexpr int kProvidersMemory = 0;
+constexpr int kHostMemory = -2;
+constexpr int kCudaResourceVersion = 1;
+constexpr int kCublasHandle = 10002;
 
+struct Allocator;
 struct Api;
 struct Context;
 struct Domain;
 struct KernelInfo;
+struct MemoryInfo;
 struct SessionOptions;
 struct Shape;
 struct Status;  // Null means success.
@@ -90,5 +96,18 @@ constexpr Slot<249, Status*, const KernelInfo*, size_t, int*, const Value**>
     KernelInfoGetConstantInput_tensor;
 constexpr Slot<274, Status*, const Context*, void (*)(void*, size_t), size_t, size_t, void*>
     KernelContext_ParallelFor;
+
+// Only the CUDA kernels use these. The last came with version 18.
+constexpr Slot<75, Status*, Allocator*, size_t, void**> AllocatorAlloc;
+constexpr Slot<76, Status*, Allocator*, void*> AllocatorFree;
+constexpr Slot<132, void, Allocator*> ReleaseAllocator;
+constexpr Slot<193, Status*, const Context*, void**> KernelContext_GetGPUComputeStream;
+constexpr Slot<194, Status*, const Value*, const MemoryInfo**> GetTensorMemoryInfo;
+constexpr Slot<232, Status*, const KernelInfo*, size_t, char*, size_t*> KernelInfo_GetInputName;
+constexpr Slot<253, Status*, const Context*, const MemoryInfo*, Allocator**>
+    KernelContext_GetAllocator;
+constexpr Slot<265, Status*, const Context*, int, int, void**> KernelContext_GetResource;
+constexpr Slot<277, Status*, const Context*, const MemoryInfo*, size_t, void**>
+    KernelContext_GetScratchBuffer;
 
 }  // namespace gnnserve::abi

@@ -83,6 +83,18 @@ size_t NodeInfo::output_count() const {
   return count;
 }
 
+std::vector<std::string> NodeInfo::input_names() const {
+  std::vector<std::string> names;
+  for (size_t position = 0; position < input_count(); ++position) {
+    size_t size = 0;  // It counts the final null.
+    check(abi::KernelInfo_GetInputName(api_, info_, position, nullptr, &size));
+    std::vector<char> text(size);
+    check(abi::KernelInfo_GetInputName(api_, info_, position, text.data(), &size));
+    names.emplace_back(text.data());
+  }
+  return names;
+}
+
 std::string NodeInfo::text_attribute(const char* name) const {
   size_t size = 0;  // It counts the final null.
   check(abi::KernelInfoGetAttribute_string(api_, info_, name, nullptr, &size));
@@ -146,10 +158,14 @@ Edges Call::edges(Port input, int64_t size) const {
   return {{"edge_index[0]", data, shape[1]}, {"edge_index[1]", data + shape[1], shape[1]}};
 }
 
-int64_t Call::count(Port input) const {
+int64_t Call::count(Port input) const { return checked_count(input, *integer(input)); }
+
+const int64_t* Call::integer(Port input) const {
   int64_t no_shape;
-  const int64_t count =
-      *static_cast<const int64_t*>(checked_input(input, abi::kInt64, {}, &no_shape));
+  return static_cast<const int64_t*>(checked_input(input, abi::kInt64, {}, &no_shape));
+}
+
+int64_t Call::checked_count(Port input, int64_t count) {
   if (count < 0 || count > kMaxRows) {
     throw std::invalid_argument(std::string(input.name) + " is " + std::to_string(count) +
                                 ", but must be at least 0 and under 2^31");
@@ -169,6 +185,7 @@ void* Call::allocate(Port output, std::initializer_list<int64_t> shape, size_t i
                                      shape.size(), &value));
   if (!value) throw std::runtime_error("the node leaves out an output");
   check(abi::GetTensorMutableData(api_, value, &data));
+  if (!outputs_are_on_host_) return data;
   ask_for_huge_pages(data,
                      std::accumulate(shape.begin(), shape.end(), item_bytes, std::multiplies()));
   return data;

@@ -8,6 +8,7 @@
 #include <new>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "abi.h"
 #include "arrays.h"
@@ -49,6 +50,8 @@ class NodeInfo {
   Precision precision() const { return precision_; }
   size_t input_count() const;
   size_t output_count() const;
+  // Returns the names that the inputs have in the graph.
+  std::vector<std::string> input_names() const;
   std::string text_attribute(const char* name) const;
   // Returns an input's value, if it is a float32 matrix that is stored in the model.
   std::optional<Matrix<const float>> constant_matrix(Port input) const;
@@ -99,7 +102,14 @@ class Call {
     if (out_of_memory) throw std::bad_alloc();
   }
 
- private:
+  const abi::Api* api() const { return api_; }
+  abi::Context* context() const { return context_; }
+
+ protected:
+  // The two halves of `count`, for an input that may not be in the host's memory.
+  const int64_t* integer(Port input) const;
+  static int64_t checked_count(Port input, int64_t count);
+
   const void* checked_input(Port input, int type, std::initializer_list<int64_t> expected,
                             int64_t* shape) const;
   void* allocate(Port output, std::initializer_list<int64_t> shape, size_t item_bytes) const;
@@ -107,6 +117,7 @@ class Call {
   const abi::Api* api_;
   abi::Context* context_;
   const Signature &inputs_, &outputs_;
+  bool outputs_are_on_host_ = true;
 };
 
 // The code behind one node. Several threads may run it at once.

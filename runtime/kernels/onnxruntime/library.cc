@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "../cuda/ops.h"
 #include "call.h"
 
 #define GNNSERVE_EXPORT extern "C" __attribute__((visibility("default")))
@@ -31,6 +32,7 @@ namespace {
 struct InstructionSet {
   const char* name;
   const Op* ops;
+  const char* provider = "CPUExecutionProvider";
 };
 
 // The sets that this processor runs, fastest first.
@@ -79,10 +81,17 @@ const InstructionSet& find_set(const std::string& name, const char* setting) {
 
 // Returns the set that the session's options name or, failing that, the environment.
 const InstructionSet& chosen_set(const abi::Api* api, const abi::SessionOptions* options) {
-  if (const auto entry = config_entry(api, options, kConfigKey))
-    return find_set(*entry, kConfigKey);
+  static const InstructionSet on_gpu{"cuda", cuda::ops(portable::kOps), "CUDAExecutionProvider"};
+  // Tests run the CUDA kernels on the CPU provider, with an emulator in the driver's place.
+  static const InstructionSet emulated{"emulated cuda", on_gpu.ops};
+  if (const auto entry = config_entry(api, options, kConfigKey)) {
+    if (*entry == on_gpu.name) return on_gpu;
+    return *entry == emulated.name ? emulated : find_set(*entry, kConfigKey);
+  }
+  // The environment's "cuda" is for open_session, which compiles the kernels first.
   const char* variable = std::getenv(kEnvironmentVariable);
-  return find_set(variable ? variable : "", kEnvironmentVariable);
+  const std::string name = variable ? variable : "";
+  return find_set(name == on_gpu.name ? "" : name, kEnvironmentVariable);
 }
 
 Precision chosen_precision(const abi::Api* api, const abi::SessionOptions* options) {
@@ -120,6 +129,7 @@ struct Registration : abi::CustomOp {
 
   const abi::Api* api;
   Op op;
+  const char* provider_name;
   Precision precision;
   Signature inputs, outputs;
 
@@ -130,18 +140,28 @@ struct Registration : abi::CustomOp {
     return parameter.variadic ? abi::kVariadic : abi::kRequired;
   }
 
-  Registration(const abi::Api* api, Op op, Precision precision)
-      : CustomOp{}, api(api), op(op), precision(precision), inputs(op.inputs), outputs(op.outputs) {
+  Registration(const abi::Api* api, Op op, const char* provider_name, Precision precision)
+      : CustomOp{},
+        api(api),
+        op(op),
+        provider_name(provider_name),
+        precision(precision),
+        inputs(op.inputs),
+        outputs(op.outputs) {
     using Self = const CustomOp*;
     version = abi::kVersion;
     name = [](Self self) { return of(self).op.name; };
-    provider = [](Self) { return "CPUExecutionProvider"; };
+    provider = [](Self self) { return of(self).provider_name; };
     first_opset = last_opset = [](Self) { return 1; };
 
     input_count = [](Self self) { return of(self).inputs.size(); };
     input_type = [](Self self, size_t at) { return of(self).inputs[at].type; };
     input_optionality = [](Self self, size_t at) { return arity(of(self).inputs[at]); };
-    input_memory = [](Self, size_t) { return 0; };
+    input_memory = [](Self self, size_t at) {  // A count sizes outputs, so the host reads it.
+      const bool is_on_gpu = std::string(of(self).provider_name) != "CPUExecutionProvider";
+      const bool is_count = of(self).inputs[at].name == "count";
+      return is_on_gpu && is_count ? abi::kHostMemory : abi::kProvidersMemory;
+    };
     output_count = [](Self self) { return of(self).outputs.size(); };
     output_type = [](Self self, size_t at) { return of(self).outputs[at].type; };
     output_optionality = [](Self self, size_t at) { return arity(of(self).outputs[at]); };
@@ -170,13 +190,14 @@ struct Registration : abi::CustomOp {
 abi::Domain* domain_of(const abi::Api* api, const InstructionSet& set, Precision precision) {
   static std::mutex mutex;
   static std::deque<Registration> registrations;
-  static std::map<std::pair<const Op*, Precision>, abi::Domain*> domains;
+  static std::map<std::pair<const InstructionSet*, Precision>, abi::Domain*> domains;
   const std::lock_guard lock(mutex);
-  abi::Domain*& domain = domains[{set.ops, precision}];
+  abi::Domain*& domain = domains[{&set, precision}];
   if (!domain) {
     check(abi::CreateCustomOpDomain(api, "gnnserve", &domain));
     for (const Op* op = set.ops; op->name; ++op) {
-      check(abi::CustomOpDomain_Add(api, domain, &registrations.emplace_back(api, *op, precision)));
+      check(abi::CustomOpDomain_Add(
+          api, domain, &registrations.emplace_back(api, *op, set.provider, precision)));
     }
   }
   return domain;

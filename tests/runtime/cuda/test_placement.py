@@ -77,7 +77,7 @@ def test_the_trace_counts_the_copies_that_the_provider_makes(on_stand_in):
 import dataclasses, json, sys, stand_in
 from gnnserve.runtime.placement import measure_placement
 placement = dataclasses.asdict(measure_placement(sys.argv[1]))
-print(json.dumps([placement, stand_in.counter("copies_to_host")]))
+print(json.dumps([placement, stand_in.variable("copies_to_host").value]))
 """
     (placement, copies), _ = stand_in.run_script(script, on_stand_in(), SHIPPED_MODEL)
     assert placement["tensor_work_on_cpu"] == [] and placement["nodes_on_gpu"] > 100

@@ -1,5 +1,6 @@
 // Checks runtime/kernels/onnxruntime/abi.h against onnxruntime's own header. It only has to compile.
 
+#include <core/providers/cuda/cuda_resource.h>
 #include <onnxruntime_c_api.h>
 
 #include "../../../runtime/kernels/onnxruntime/abi.h"
@@ -36,6 +37,15 @@ SLOT(KernelInfo_GetInputCount);
 SLOT(KernelInfo_GetOutputCount);
 SLOT(KernelInfoGetConstantInput_tensor);
 SLOT(KernelContext_ParallelFor);
+SLOT(AllocatorAlloc);
+SLOT(AllocatorFree);
+SLOT(ReleaseAllocator);
+SLOT(KernelContext_GetGPUComputeStream);
+SLOT(GetTensorMemoryInfo);
+SLOT(KernelInfo_GetInputName);
+SLOT(KernelContext_GetAllocator);
+SLOT(KernelContext_GetResource);
+SLOT(KernelContext_GetScratchBuffer);
 
 MEMBER(version, version);
 MEMBER(CreateKernel, create_kernel_v1);
@@ -69,4 +79,6 @@ static_assert(ours::kInt64 == ONNX_TENSOR_ELEMENT_DATA_TYPE_INT64);
 static_assert(ours::kAnyType == ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED);
 static_assert(ours::kRequired == INPUT_OUTPUT_REQUIRED);
 static_assert(ours::kVariadic == INPUT_OUTPUT_VARIADIC);
-static_assert(OrtMemTypeDefault == 0);
+static_assert(ours::kProvidersMemory == OrtMemTypeDefault);
+static_assert(ours::kHostMemory == OrtMemTypeCPUInput);
+static_assert(ours::kCublasHandle == cublas_handle_t);

@@ -1,6 +1,7 @@
 // Stands in for the calls that onnxruntime's CUDA provider makes to NVIDIA's libraries.
 //
 // Device memory is host memory. onnxruntime's own GPU kernels are counted, and do not run.
+// Ours do run, since emulator.cc is linked in.
 // STAND_IN_FAULT names a fault to act out, and STAND_IN_GPUS is the number of GPUs.
 
 #include <algorithm>
