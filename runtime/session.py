@@ -74,7 +74,9 @@ def open_session(
     if device == "cuda":
         raise ModelError(f"cannot use CUDA: {obstacle}")
     session = _open_on_cpu(path, new_options(), kernels)
-    log.info("device: cpu, kernels: %s (not CUDA: %s)", native.chosen_kernels(kernels), obstacle)
+    level = logging.INFO if cuda.obstacle() else logging.WARNING  # A GPU is there, and goes unused.
+    message = "device: cpu, kernels: %s (not CUDA: %s)"
+    log.log(level, message, native.chosen_kernels(kernels), obstacle)
     return session
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from ..base.errors import InputError, ModelError
 from ..graphs.examples import example_graph
 from ..receipts import Extractor
-from ..runtime import Predictor, StoredGraph
+from ..runtime import Predictor, StoredGraph, cuda
 from ..runtime.model import Model
 from ..runtime.session import Device
 from .examples import RECEIPT
@@ -29,7 +29,7 @@ class Catalogue:
         example_sizes: For each of them, the size of the example graph that the API's docs show.
         graphs: The stored graphs, by the names of their models.
         extractor: The one receipt model, which is called `extractor_name`.
-        device: Where they all run.
+        device: Where they run. It stays "auto" if there is a GPU, as each model is checked there.
     """
 
     def __init__(self, settings: Settings) -> None:
@@ -41,7 +41,7 @@ class Catalogue:
             if not _MODEL_NAME.fullmatch(name):
                 raise InputError(f"{name!r} cannot name a model: use letters, digits, _ . and -")
             model = Model(path, self.device, settings.threads, precision=settings.precision)
-            self.device = model.device  # "auto" is decided once, by the first model.
+            self._settle_device()
             if model.metadata.receipts is not None:
                 extractors[name] = Extractor(model)
             else:
@@ -58,8 +58,13 @@ class Catalogue:
             )
         self.extractor_name, self.extractor = extractors.popitem()
         self.extractor.extract(RECEIPT)
-        self.device = self.extractor.model.device
+        self._settle_device()
         self.graphs = _open_graphs(settings, self.predictors)
+
+    def _settle_device(self) -> None:
+        """Turn "auto" into "cpu" if there is no GPU, so that only the first model logs why."""
+        if self.device == "auto" and cuda.obstacle():
+            self.device = "cpu"
 
     def describe(self) -> list[dict[str, Any]]:
         """Return each model's name, route, schema and device."""

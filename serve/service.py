@@ -103,7 +103,9 @@ def _supervisor_of_worker() -> Supervisor | None:
 def _start_supervised(supervisor: Supervisor) -> Api:
     supervisor.end_worker_when_gone()
     try:
-        api = _load(supervisor.settings())
+        settings = supervisor.settings()
+        supervisor.take_gpu(bentoml.server_context.worker_index or 1)
+        api = _load(settings)
         supervisor.report_ready()
     except Exception as error:
         supervisor.report_failure(str(error) or type(error).__name__)

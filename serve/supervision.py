@@ -18,6 +18,7 @@ from typing import Self
 import psutil
 
 from ..base.errors import InputError
+from ..runtime.cuda import driver
 from .settings import Settings
 
 SUPERVISOR_VARIABLE = "GNNSERVE_SERVE_SUPERVISOR"
@@ -52,6 +53,8 @@ class Supervisor:
     def announce(self, settings: Settings) -> None:
         """Pass the settings to every worker that this process starts from now on."""
         (self.folder / "settings.json").write_text(settings.to_json())
+        gpus = [] if settings.device == "cpu" else driver.gpu_ids()
+        (self.folder / "gpus.json").write_text(json.dumps(gpus))
         os.environ[SUPERVISOR_VARIABLE] = json.dumps([self.pid, str(self.folder)])
 
     def settings(self) -> Settings:
@@ -71,6 +74,14 @@ class Supervisor:
 
     def is_alive(self) -> bool:
         return _is_running(self.pid)
+
+    def take_gpu(self, worker_number: int) -> None:
+        """Let this worker see one GPU. Workers count from 1, and take the GPUs in turn.
+
+        It must be called before anything in this process starts the driver.
+        """
+        if gpus := json.loads((self.folder / "gpus.json").read_text()):
+            os.environ[driver.VISIBLE_DEVICES] = gpus[(worker_number - 1) % len(gpus)]
 
     def end_worker_when_gone(self) -> None:
         """Stop this worker, as SIGTERM does, once the supervisor has died."""

@@ -1,6 +1,7 @@
 """Asks the NVIDIA driver what this machine has. Nothing here takes memory on a GPU."""
 
 import ctypes
+import os
 import sys
 from functools import cache
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import onnxruntime
 
 from .provider import PROVIDER, cuda_major_version
 
+VISIBLE_DEVICES = "CUDA_VISIBLE_DEVICES"
 _COMPUTE_CAPABILITY_MAJOR, _COMPUTE_CAPABILITY_MINOR = 75, 76  # From CUdevice_attribute.
 
 
@@ -69,6 +71,14 @@ def gpus() -> list[Gpu]:
     if driver is None or driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count)):
         return []
     return [_describe(driver, number) for number in range(count.value)]
+
+
+def gpu_ids() -> list[str]:
+    """Return, for each of `gpus`, the value of CUDA_VISIBLE_DEVICES that selects only it."""
+    count = len(gpus())
+    if listed := os.environ.get(VISIBLE_DEVICES):
+        return listed.split(",")[:count]  # The driver stops at the first entry that is no GPU.
+    return [str(number) for number in range(count)]
 
 
 def _describe(driver: ctypes.CDLL, number: int) -> Gpu:

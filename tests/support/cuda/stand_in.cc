@@ -4,6 +4,8 @@
 // Ours do run, since emulator.cc is linked in.
 // STAND_IN_FAULT names a fault to act out, and STAND_IN_GPUS is the number of GPUs.
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <cstdio>
@@ -29,6 +31,15 @@ int answer(T* place, Value value) {
 }
 
 int new_handle(void** handle) { return answer(handle, std::calloc(1, 8)); }
+
+// Adds a line to the file STAND_IN_LOG, if that is set: this process, and the GPUs that it sees.
+void record_use() {
+  const char *path = std::getenv("STAND_IN_LOG"), *gpus = std::getenv("CUDA_VISIBLE_DEVICES");
+  if (std::FILE* log = path ? std::fopen(path, "a") : nullptr) {
+    std::fprintf(log, "%d %s\n", getpid(), gpus ? gpus : "all");
+    std::fclose(log);
+  }
+}
 
 int allocate(void** memory, size_t bytes) {
   if (posix_memalign(memory, 256, bytes)) return kOutOfMemory;
@@ -61,7 +72,7 @@ struct FunctionAttributes {
 extern "C" {
 
 // What has happened so far. The tests read these.
-int64_t skipped_launches, copies_to_host, allocations;
+int64_t skipped_launches, copies_to_host;
 
 // The driver.
 
@@ -109,7 +120,7 @@ int cudaMemGetInfo(size_t* available, size_t* total) {
 }
 
 int cudaMalloc(void** memory, size_t bytes) {
-  ++allocations;
+  record_use();
   return has_fault("full") ? kOutOfMemory : allocate(memory, bytes);
 }
 int cudaMallocHost(void** memory, size_t bytes) { return allocate(memory, bytes); }
