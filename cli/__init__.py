@@ -7,6 +7,7 @@ import traceback
 
 import typer
 
+from .doctor import doctor
 from .evaluate import evaluate
 from .export import export
 from .extract import extract
@@ -24,7 +25,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (extract, predict, serve, inspect, train, evaluate, export):
+for command in (extract, predict, serve, inspect, doctor, train, evaluate, export):
     app.command()(command)
 
 
