@@ -88,4 +88,5 @@ def test_an_install_runs_outside_the_checkout(how, tmp_path):
         "train/fields/generated/wording.toml",
     ]
     files += ["train/fields/shipped_run/best.safetensors", "export/rewrites/gated.py"]
+    files += ["runtime/every_op.onnx", "runtime/kernels/cuda/device/kernels.cu"]
     assert [name for name in files if not (site / "gnnserve" / name).exists()] == []
