@@ -19,14 +19,19 @@ pytestmark = pytest.mark.slow
 RECEIPT = toys.EXAMPLE.read_bytes()
 
 
-def write_empty_wheel(path):
-    """It stands in for ours, which takes minutes to compile."""
+def write_wheel(path):
+    """Pack what serving needs as it is already built here, since compiling takes minutes."""
     info = f"gnnserve-{version('gnnserve')}.dist-info"
     with zipfile.ZipFile(path, "w") as wheel:
         metadata = f"Metadata-Version: 2.1\nName: gnnserve\nVersion: {version('gnnserve')}\n"
         wheel.writestr(f"{info}/METADATA", metadata)
         wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: false\n")
         wheel.writestr(f"{info}/RECORD", "")
+        wheel.writestr("gnnserve/__init__.py", "")
+        for folder in ("base", "graphs", "runtime", "receipts", "serve"):
+            for file in (toys.ROOT / folder).rglob("*"):
+                if file.is_file() and file.suffix != ".pyc":
+                    wheel.write(file, "gnnserve" / file.relative_to(toys.ROOT))
 
 
 def replay_dockerfile(bento, image):
@@ -55,7 +60,7 @@ def test_a_bento_is_built_and_served_from_elsewhere(bentofile, trained, tmp_path
     (source / "wheels").mkdir(exist_ok=True)
     wheel = source / (source / "requirements.txt").read_text().splitlines()[-1]
     assert f"-{version('gnnserve')}-" in wheel.name
-    write_empty_wheel(wheel)
+    write_wheel(wheel)
     bentoml, home = (
         str(Path(toys.GNNSERVE).with_name("bentoml")),
         {"BENTOML_HOME": str(tmp_path / "home")},
@@ -83,7 +88,9 @@ def test_a_bento_is_built_and_served_from_elsewhere(bentofile, trained, tmp_path
         return
     elsewhere.mkdir()
     command = (bentoml, "serve", "gnnserve:latest", "--host", "127.0.0.1")
-    with serving(elsewhere, command=command, **home) as server:
+    with serving(elsewhere, command=command, PYTHONPATH=str(installed), **home) as server:
+        loaded = {part.path for worker in server.workers() for part in worker.memory_maps()}
+        assert str(installed / "gnnserve/runtime/_kernels.abi3.so") in loaded
         assert server.http.post("/v1/receipts", json=json.loads(RECEIPT)).is_success
         assert server.http.post(
             "/v1/models/mine/predict", json=toys.graphs("nodes", 1)[0]
