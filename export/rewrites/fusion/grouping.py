@@ -6,6 +6,8 @@ import onnx_ir as ir
 from onnx_ir import Node, Value
 
 from ..applying import Declined, explain
+from ..matching import both_orders
+from ..shapes import row_shape
 from .lowering import REDUCTIONS, is_candidate, lower, lower_reduction, segments_of
 from .program import Program
 
@@ -27,7 +29,8 @@ def groups_to_fuse(graph: ir.Graph) -> list[list[Node]]:
     """Return groups of row-wise nodes, each in graph order. A group comes before those it reads.
 
     A node joins its earliest reader's group if it can. So a value is computed just before it is
-    needed, and is stored only if something outside the group needs it too.
+    needed, and is stored only if something outside the group needs it too. Afterwards each
+    residual moves back to the group that computes its change.
     """
     nodes = list(graph)
     position = {node: number for number, node in enumerate(nodes)}
@@ -63,7 +66,42 @@ def groups_to_fuse(graph: ir.Graph) -> list[list[Node]]:
 
     fusable = [group for group in groups if group.nodes[0] in operands]
     fusable.sort(key=lambda group: (group.descendants.bit_count(), group.members))
-    return [sorted(group.nodes, key=position.__getitem__) for group in fusable]
+    for node in nodes:
+        if node in operands and (earlier := _group_with_operands(node, operands, group_of)):
+            group_of[node].nodes.remove(node)
+            earlier.nodes.append(node)
+            group_of[node] = earlier
+    return [sorted(group.nodes, key=position.__getitem__) for group in fusable if group.nodes]
+
+
+def _group_with_operands(
+    node: Node, operands: dict[Node, list[Value]], group_of: dict[Node, _Group]
+) -> _Group | None:
+    """Return an earlier group that has both operands of `node`, and would store one just for it.
+
+    That is a residual, `state + change`. Done there, only the new state leaves the cache.
+    """
+    if node.op_type not in ("Add", "Sub", "Mul") or len(set(operands[node])) != 2:
+        return None
+    for change, state in both_orders(node):
+        producer = change.producer()
+        if producer is None or producer not in operands:
+            continue
+        if producer.op_type in REDUCTIONS or change.is_graph_output():
+            continue
+        group = group_of[producer]
+        if group is group_of[node] or row_shape(change) != row_shape(node.outputs[0]):
+            continue
+        is_only_for_node = all(
+            reader is node or group_of.get(reader) is group for reader in change.consumers()
+        )
+        has_state = any(
+            group_of.get(reader) is group and state in operands[reader]
+            for reader in state.consumers()
+        )
+        if is_only_for_node and has_state:
+            return group
+    return None
 
 
 def _can_merge(first: _Group, second: _Group, group_of: dict[Node, _Group]) -> bool:

@@ -199,6 +199,15 @@ def test_a_map_of_differences_moves_to_the_nodes_only_beside_their_centre(with_c
     assert rows_of_maps(g.rewritten(g.reduce("Max", mapped, 24), fuse_rows=False)) == rows
 
 
+def test_a_stack_with_edge_states_stores_one_state_for_each_layer():
+    g = SmallGraph()
+    x, state = g.input("nodes", 16), g.input("edges", 16)
+    for _ in range(4):
+        change = g.op.Tanh(g.op.Add(g.linear(state, 16, 16), g.op.Gather(x, g.source)))
+        x, state = g.reduce("Sum", change, 16), g.op.Add(state, change)
+    assert floats_per_edge(g.rewritten(x, state)) == 4 * 16
+
+
 def test_special_values_stay_in_their_head():
     g = SmallGraph()
     values = g.floats(11, 4, 8)
