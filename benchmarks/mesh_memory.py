@@ -1,9 +1,9 @@
 """Measures the peak memory and the time of a MeshGraphNet on one large mesh, beside eager's.
 
-    python benchmarks/mesh_memory.py [--edges 1000000] [--steps 3]
+    python benchmarks/mesh_memory.py [--edges 1000000] [--steps 4]
 
 Memory is what the process gains while the model runs, so it leaves out the libraries, the weights
-and the input. Each step frees what the one before it held, so more steps only take longer.
+and the input. With under three steps, ours never holds two tensors of edge states at once.
 """
 
 import argparse
@@ -50,7 +50,7 @@ def measure(name: str, run: Callable[[], np.ndarray]) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--edges", type=int, default=1_000_000)
-    parser.add_argument("--steps", type=int, default=3, help="message-passing steps")
+    parser.add_argument("--steps", type=int, default=4, help="message-passing steps")
     options = parser.parse_args()
     torch.set_num_threads(1)
     torch.manual_seed(0)
