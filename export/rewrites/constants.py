@@ -59,7 +59,7 @@ def _fold(model: ir.Model, fixed: list[Node], results: list[Value]) -> None:
     for value, tensor in zip(results, tensors, strict=True):
         op = Builder()
         folded = op.Constant(value=tensor)
-        folded.shape, folded.dtype = ir.Shape(tensor.shape), tensor.dtype
+        folded.shape, folded.dtype = ir.Shape(tensor.shape.numpy()), tensor.dtype
         producer = value.producer()
         assert producer is not None
         insert(producer, op)

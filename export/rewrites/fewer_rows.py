@@ -107,7 +107,7 @@ def _element_wise_of_gathers(
         if not same_rows or len(value.shape or ()) != len(row) + 1:
             return None
         arguments.append(gathered.table)
-    moved = op.node(node.op_type, *arguments, **node.attributes).outputs[0]
+    moved = getattr(op, node.op_type)(*arguments, **node.attributes)
     return op.Gather(set_shape(moved, first.table, *row), first.rows)
 
 

@@ -13,7 +13,7 @@ from ...ops import fused
 from ...ops.builder import DOMAIN, Builder
 from ..applying import Declined, apply, clean_up, explain, insert, take_over
 from ..matching import VIEWS, as_gather, constant
-from ..shapes import as_shape_of, row_shape
+from ..shapes import as_shape_of, row_shape, row_width
 from .grouping import groups_to_fuse
 from .lowering import REDUCTIONS, is_candidate, lower, lower_reduction
 from .program import Program
@@ -119,16 +119,14 @@ def _narrow_gather(overloads: dict[str, str], node: Node, op: Builder) -> Value 
     """Gather of a few float columns  ->  FusedRows. onnxruntime's is slow on short rows."""
     result = node.outputs[0]
     gathered = as_gather(result)
-    row = row_shape(gathered.table) if gathered else None
-    if (
-        not (gathered and row and result.dtype == DataType.FLOAT)
-        or len(row) > 1
-        or row[0] > _NARROW_COLUMNS
-    ):
+    if gathered is None or result.dtype != DataType.FLOAT or constant(gathered.rows) is not None:
         return None
-    if constant(gathered.rows) is not None:
+    if len(row_shape(gathered.table) or ()) != 1:
         return None
-    steps = [fused.Step("gather", row[0], inputs=(0, 1)), fused.Step("store", row[0], (0,))]
+    width = row_width(gathered.table)
+    if width > _NARROW_COLUMNS:
+        return None
+    steps = [fused.Step("gather", width, inputs=(0, 1)), fused.Step("store", width, (0,))]
     return _add_node(op, steps, list(gathered), overloads).outputs[0]
 
 
