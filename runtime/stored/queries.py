@@ -11,6 +11,7 @@ from ...base.errors import InputError, TooLargeError
 from ...graphs.containers import key_name
 from ...graphs.values import as_numbers, cast
 from .contents import Contents
+from .ids import RowNumbers
 from .layout import Column, EdgeType, NodeType
 
 T = TypeVar("T", NodeType, EdgeType)
@@ -105,7 +106,10 @@ class QueryReader:
             rows = []
             for at, pair in enumerate(pairs):
                 if not _is_list(pair) or len(pair) != 2:
-                    raise InputError(f"{place}[{at}] must be [source, target], not {pair!r:.40}")
+                    message = f"{place}[{at}] must be [source, target], not {pair!r:.40}"
+                    if _is_list(pair) and len(pairs) == 2:
+                        message += "; if these are [sources, targets], transpose them"
+                    raise InputError(message)
                 rows.append(self._row_of(pair_type.source, pair[0], place, at, "[0]"))
                 rows.append(self._row_of(pair_type.target, pair[1], place, at, "[1]"))
             self._query.pairs[pair_type.name] = _as_ends(rows)
@@ -170,7 +174,11 @@ class QueryReader:
         if row is None:
             kind = "node" if len(self._layout.nodes) == 1 else f"{node_type.name} node"
             shown = text if isinstance(node_id, str) else int(text)
-            raise InputError(f"{place}[{at}]{key} is {shown!r:.80}, but no {kind} has that id")
+            message = f"{place}[{at}]{key} is {shown!r:.80}, but no {kind} has that id"
+            if isinstance(self._contents.ids[node_type.name], RowNumbers):
+                count = self._contents.node_counts[node_type.name]
+                message += f"; the ids of the {count:,} stored ones are their rows, from 0"
+            raise InputError(message)
         return row
 
     def _what_is_answered(self) -> str:
@@ -246,6 +254,8 @@ def _by_type(
         for key, items in given.items():
             name = key_name(key)
             if name not in types:
+                if name in ("id", *_ENDS):
+                    raise InputError(f"{place} is one object, but must hold a list of them")
                 known = ", ".join(types) or "none"
                 raise InputError(f"{place} has the type {name!r:.80}, but the types are: {known}")
             if any(earlier is types[name] for _, earlier, _ in lists):

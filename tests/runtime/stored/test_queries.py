@@ -50,7 +50,7 @@ def test_a_files_ids_are_its_row_numbers(tmp_path):
     first, second = stored.query([2, "2"]).scores
     assert (first == second).all()
     for unknown in (-1, len(GRAPH["x"]), "02", "\N{SUPERSCRIPT TWO}", "2" * 5000, 2**70, ""):
-        with pytest.raises(InputError, match="but no node has that id"):
+        with pytest.raises(InputError, match=r"no node has that id; .* are their rows, from 0"):
             stored.query([unknown])
 
 
@@ -80,6 +80,8 @@ def adding(*nodes, edges=()):
         ({"nodes": [], "fanout": 0}, "fanout must be an integer of 1 or more, not 0"),
         ({"nodes": [], "add": []}, "add must be an object with nodes, edges, not []"),
         ({"nodes": [], "add": {"node": []}}, "add has the key 'node', but takes only nodes, edges"),
+        ({"nodes": [], "add": {"nodes": NEW}}, "add.nodes is one object, but must hold a list"),
+        ({"nodes": [], "add": {"edges": {"source": "000"}}}, "add.edges is one object, but must"),
         (adding(NEW, NEW), "add.nodes[1] has the id 'new', but so has add.nodes[0]"),
         (adding({"x": [1, 3]}), "add.nodes[0].id is missing"),
         (adding({"id": "new"}), "add.nodes[0].x is missing"),
