@@ -3,6 +3,9 @@
 A gather by an edge's source moves what a node sees onto that edge. A scatter by its target moves
 that on to the next node, one hop further. Counting degrees is such a scatter too, which is why a
 GCN of two layers sees three hops.
+
+A cut numbers its nodes anew. So a result that depends on the numbers themselves, as
+`source < target` does, is taken to see the whole graph.
 """
 
 import operator
@@ -11,6 +14,7 @@ from enum import Enum, auto
 from functools import reduce
 from typing import Any
 
+from torch import SymInt
 from torch.export import ExportedProgram
 from torch.fx import Node
 
@@ -25,7 +29,7 @@ _GATHERS = {"index", "unsafe_index", "index_select", "gather", "embedding"}
 # An index that goes through one of these is still the same end of its edges.
 _KEEPS_ENDS = {
     *("view", "unsafe_view", "reshape", "expand", "unsqueeze", "squeeze", "repeat", "clone"),
-    *("to_copy", "alias", "detach", "contiguous", "add", "sub", "cat", "slice"),
+    *("to_copy", "alias", "detach", "contiguous", "cat", "slice"),
 }
 _SEGMENT_OPS = {"segment_sum", "segment_mean", "segment_max", "segment_variance"}
 
@@ -136,10 +140,19 @@ class _Analysis:
         self._reaches[node] = self._reach(name, node, operands)
         if ends := self._ends_of(name, node, operands):
             self._ends[node] = ends
+        elif self._reads_numbering(name, node, operands):
+            self._reaches[node] = _WHOLE_GRAPH
         if name in ("eq", "ne") and {self._end(o) for o in operands} == {End.SOURCE, End.TARGET}:
             self._marks_loops[node] = name == "eq"
         elif name in ("bitwise_not", "logical_not") and operands[0] in self._marks_loops:
             self._marks_loops[node] = not self._marks_loops[operands[0]]
+
+    def _reads_numbering(self, name: str, node: Node, operands: list[Node]) -> bool:
+        """Whether an op does more with rows' numbers than index by them, or test for equality."""
+        if name in ("eq", "ne") or getattr(node.target, "namespace", "") != "aten":
+            return False
+        indices = [index for _, index in indices_of(name, node)]
+        return any(operand in self._ends and operand not in indices for operand in operands)
 
     def _end(self, index: Any) -> End | None:
         ends = self._ends.get(index, ())
@@ -227,6 +240,9 @@ class _Analysis:
         if name in _GATHERS and args[0] in self._ends:
             selects_loops = any(self._marks_loops.get(operand) for operand in operands)
             return (End.LOOP,) if selects_loops else self._ends[args[0]]
+        if name in ("add", "sub"):  # Types that are put in one table are shifted by their counts.
+            is_count = isinstance(args[1], Node) and isinstance(args[1].meta["val"], SymInt)
+            return known[0] if is_count else ()
         if name in _KEEPS_ENDS and len(known) == (len(operands) if name == "cat" else 1):
             return reduce(_joined, known)
         return ()

@@ -25,6 +25,7 @@ _ASKED = 4  # How many nodes of each type, and how many pairs, the cut is made f
 _MARGIN = 10  # Times the usual tolerance: a missing hop shows far more than rounding does.
 
 Masks = dict[str, Tensor]  # For each axis, which of its rows are chosen.
+Rows = dict[str, Tensor]  # For each axis, the numbers of its chosen rows, in their new order.
 
 
 def find_receptive_field(
@@ -52,12 +53,14 @@ def _confirmed_field(
 
     whole = trials.sample(_SPARSE_GRAPH)
     asked, kept = _rows_needed(signature, whole, field)
+    rows = _reordered(signature, whole, kept, field)
     expected = model.run(as_arrays(whole))
-    actual = model.run(as_arrays(_cut(signature, whole, kept)))
+    actual = model.run(as_arrays(_cut(signature, whole, rows)))
     for name, spec in outputs.items():
         ((dimension, axis),) = spec.counted_axes.items()
-        in_whole = expected[name].compress(asked[axis].numpy(), dimension)
-        in_cut = actual[name].compress(asked[axis][kept[axis]].numpy(), dimension)
+        is_asked = asked[axis][rows[axis]]
+        in_whole = expected[name].take(rows[axis][is_asked].numpy(), dimension)
+        in_cut = actual[name].compress(is_asked.numpy(), dimension)
         if relative_error(in_cut, in_whole) > _MARGIN * TOLERANCE:
             return None
     return field
@@ -96,20 +99,45 @@ def _rows_needed(
     return asked, kept
 
 
-def _cut(signature: Signature, graph: Tensors, kept: Masks) -> Tensors:
-    """Return one graph with only the `kept` rows, and its nodes numbered anew."""
+def _reordered(signature: Signature, graph: Tensors, kept: Masks, field: ReceptiveField) -> Rows:
+    """Return the kept rows in another order, as a stored graph's cut keeps little of theirs.
+
+    The nodes are reversed, and a sparse matrix's entries stay sorted. Edges that are followed in
+    one direction are grouped by the node that depends on them, and keep their order within a group.
+    """
+    rows = {axis: mask.nonzero().flatten() for axis, mask in kept.items()}
+    for axis in node_axes(signature):
+        rows[axis] = rows[axis].flip(0)
+    for name, spec in signature.specs.items():
+        if spec.role is not Role.INDEX:
+            continue
+        axis = str(spec.shape[1])
+        if name.endswith(".indices"):
+            rows[axis] = rows[axis].flip(0)
+        elif field.direction != "both":
+            near_ends = graph[name][1 if field.direction == "in" else 0, rows[axis]]
+            rows[axis] = rows[axis][near_ends.argsort(stable=True)]
+    return rows
+
+
+def _cut(signature: Signature, graph: Tensors, rows: Rows) -> Tensors:
+    """Return one graph with only these `rows`, and its nodes numbered anew."""
+    new_numbers = {}
+    for axis, size in signature.sizes_of(graph).items():
+        new_numbers[axis] = torch.zeros(size, dtype=torch.int64)
+        new_numbers[axis][rows[axis]] = torch.arange(len(rows[axis]))
     cut = {}
     for name, spec in signature.specs.items():
         tensor = graph[name]
         for dimension, axis in spec.counted_axes.items():
             if axis != GRAPHS:
-                tensor = tensor.index_select(dimension, kept[axis].nonzero().flatten())
+                tensor = tensor.index_select(dimension, rows[axis])
         if spec.role is Role.INDEX:
-            numbers = [kept[str(target)].cumsum(0) - 1 for target in spec.indexes]
+            numbers = [new_numbers[str(target)] for target in spec.indexes]
             tensor = torch.stack(
                 [new[row.long()] for new, row in zip(numbers, tensor, strict=True)]
             )
         elif spec.role in (Role.SIZE, Role.COUNTS, Role.PTR):
-            tensor = tensor.clamp(max=int(kept[str(spec.indexes[0])].sum()))
+            tensor = tensor.clamp(max=len(rows[str(spec.indexes[0])]))
         cut[name] = tensor.to(graph[name].dtype)
     return cut

@@ -136,7 +136,10 @@ def _gather(
             for walk, edges in zip(contents.walks, found.edges, strict=True)
             if walk.edge_type is edge_type
         ]
-        rows, sources, targets = np.concatenate(parts).T
+        edges = np.concatenate(parts)
+        if len(parts) > 1:  # Only a walk in one direction finds each node's edges in their order.
+            edges = edges[edges[:, 0].argsort()]
+        rows, sources, targets = edges.T
         inputs |= edge_type.index_inputs(sources, targets)
         chosen.append((edge_type.features, rows))
     for features, rows in chosen:

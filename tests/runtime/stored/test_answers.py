@@ -1,7 +1,7 @@
 """A stored graph's answers, against those of the whole changed graph in torch."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -198,6 +198,8 @@ def test_pairs_of_old_and_new_nodes(tmp_path):
     dense.assert_close(stored.query(pairs=[[3, 8], [8, 3]]).outputs["link"], expected["link"])
     dense.assert_close(stored.query([7, 2]).outputs["state"], expected["state"][:, [7, 2]])
     assert stored.query(pairs=[]).outputs["link"].shape == (0,)
+    with pytest.raises(InputError, match=r"if these are \[sources, targets\], transpose them"):
+        stored.query(pairs=torch.tensor([[1, 2, 3], [4, 5, 6]]))
 
     new = torch.randn(3, 2)
     add = {
@@ -218,6 +220,30 @@ def test_pairs_of_old_and_new_nodes(tmp_path):
         assert answer.pairs == pairs and list(answer.outputs) == ["link", "state"]
         dense.assert_close(answer.outputs["link"], expected["link"])
         dense.assert_close(answer.outputs["state"], expected["state"][:, [5]])
+
+
+class LatestEdge(torch.nn.Module):
+    """Each node takes its last incoming edge's source, and passes that back along all of them."""
+
+    def forward(self, x, edge_index):
+        source, target = edge_index
+        latest = torch.zeros_like(x).index_put([target], x[source])
+        return x.index_add(0, source, latest[target])
+
+
+def test_a_cut_in_both_directions_keeps_the_order_of_the_edges(tmp_path, request):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(1)  # On several threads, torch's own `index_put` lets any edge win.
+    torch.manual_seed(0)
+    graph = {"x": torch.randn(30, 2), "edge_index": torch.randint(30, (2, 90))}
+    export_model(LatestEdge(), graph, tmp_path / "m.onnx")
+    np.savez(tmp_path / "g.npz", **graph)
+    stored = StoredGraph(Predictor(tmp_path / "m.onnx", "cpu", 1), tmp_path / "g.npz")
+    add = {"edges": [{"source": 1, "target": 2}]}
+    edge_index = torch.cat([graph["edge_index"], torch.tensor([[1], [2]])], 1)
+    for node, expected in enumerate(LatestEdge()(graph["x"], edge_index)):
+        for answer in both_ways_of_running(stored, [node], add=add):
+            dense.assert_close(answer.outputs["output"], expected[None])
 
 
 class Transposed(torch.nn.Module):
