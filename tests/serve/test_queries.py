@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import runpy
 import shutil
 import subprocess
 import sys
@@ -165,10 +166,14 @@ def test_a_graph_that_does_not_fit_stops_start_up_with_one_line(tmp_path):
     assert done.stderr.startswith("error: g.jsonl: x has the shape [1, 1], but the model takes")
 
 
-def test_the_fraud_example_suspects_an_account_on_a_fraudsters_device(tmp_path):
-    command = [sys.executable, toys.ROOT / "examples/serve_fraud_graph.py", str(free_port())]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=280)
-    assert done.returncode == 0, done.stderr
-    assert "sees: 2 hops" in done.stdout
-    ordinary, suspect = toys.read_lines("\n".join(done.stdout.splitlines()[-2:]))
+def test_the_fraud_example_suspects_an_account_on_a_fraudsters_device(
+    tmp_path, monkeypatch, capsys
+):
+    script = str(toys.ROOT / "examples/serve_fraud_graph.py")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", [script, str(free_port())])
+    runpy.run_path(script, run_name="__main__")  # A new process would have to import torch again.
+    printed = capsys.readouterr().out
+    assert "sees: 2 hops" in printed
+    ordinary, suspect = toys.read_lines("\n".join(printed.splitlines()[-2:]))
     assert ordinary["outputs"]["account"][0][0] < 0 < suspect["outputs"]["account"][0][0]
