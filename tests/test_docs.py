@@ -1,4 +1,4 @@
-"""The docs' examples run and their lists are complete."""
+"""The docs' examples run, their links lead somewhere, and their lists are complete."""
 
 import csv
 import json
@@ -35,6 +35,10 @@ def code_of(page, language):
             lines += [""] * (text.count("\n", 0, block.start(3)) - len(lines))
             lines += [line.removeprefix(block[1]) for line in block[3].splitlines()]
     return "\n".join(lines)
+
+
+def prose_of(page):
+    return FENCED_BLOCK.sub("", page.read_text())
 
 
 def run_python_blocks(page, folder):
@@ -83,6 +87,42 @@ def test_the_readme_goes_from_a_pyg_model_to_a_served_answer(tmp_path):
             with suppress(ProcessLookupError):
                 os.killpg(shell.pid, signal.SIGKILL)
     assert [len(row) for row in json.loads(printed)["outputs"]["output"]] == [2, 2]
+
+
+def anchors_of(page):
+    """The anchors that GitHub gives a page's headings."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def dead_links(page):
+    text = re.sub(r"`[^`]*`", "", prose_of(page))
+    for link in re.findall(r'(?:\]\(|src=")(?!\w+:)([^)"\s]+)', text):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        if not target.exists() or (anchor and anchor not in anchors_of(target)):
+            yield link
+
+
+def missing_paths(page):
+    """Paths from the repository's root that the page names in backticks or in a command."""
+    folders = "base cli export graphs model_zoo receipts runtime serve train benchmarks docs"
+    start = "|".join([*folders.split(), "examples", "scripts", "tests", r"\.ci"])
+    paths = re.findall(rf"(?:`|python |pytest )((?:{start})/[\w./*-]*)[`\s:]", page.read_text())
+    made_by_users = {line.strip("/") for line in (toys.ROOT / ".gitignore").read_text().split()}
+    paths = [path.rstrip("/") for path in paths]
+    return [path for path in paths if path not in made_by_users and not any(toys.ROOT.glob(path))]
+
+
+@each_page(PAGES)
+def test_links_and_paths_exist(page):
+    assert [*dead_links(page), *missing_paths(page)] == []
+
+
+def test_dead_links_and_paths_are_found(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("# A `b`\n[1](#a-b) [2](#c) [3](gone.md) `base/errors.py` `base/gone.py`\n")
+    assert [*dead_links(page), *missing_paths(page)] == ["#c", "gone.md", "base/gone.py"]
 
 
 def test_the_readme_leads_to_every_page():
