@@ -1,9 +1,17 @@
 """The GatedGCN fusion: one op for all of a layer's work on edges.
 
-Traced, a layer is five linear maps, a `GatedAggregate`, and a norm of the edges with its ReLU and
-residual. Each step writes an E x d tensor. After this rule, the four maps of the nodes are one
-`Linear`, and the rest is one `GatedLayer`, which takes a tile of edges through every step while it
-is in cache. Its kernel is `runtime/kernels/ops/gated_layer.h`.
+For an edge from j to i, with five linear maps A to E, a layer computes
+
+    e'_ij = C e_ij + D h_i + E h_j
+    h'_i  = A h_i + Σ_j sigmoid(e'_ij) B h_j / (Σ_j sigmoid(e'_ij) + 1e-6)
+
+The zoo's layer calls one op for the sums, which `translation/zoo_ops.py` writes as
+`GatedAggregate`. So traced, a layer is five linear maps, that op, and a norm of the edges with its
+ReLU and residual. Each step writes an E x d tensor.
+
+After this rule, the four maps of the nodes are one `Linear`, and the rest is one `GatedLayer`,
+which takes a tile of edges through every step while it is in cache. Its kernel is
+`runtime/kernels/ops/gated_layer.h`.
 """
 
 import numpy as np
