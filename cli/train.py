@@ -23,8 +23,6 @@ def train(
     threads: Threads = None,
 ) -> None:
     """Train a model, and print the validation metrics of its best epoch."""
-    from torch import distributed
-
     from ..train import training
     from ..train.recipe import load_recipe
     from ..train.torch_setup import tune_process
@@ -32,5 +30,5 @@ def train(
     tune_process()
     chosen = load_recipe(recipe, overrides or ())
     best = training.train(chosen, data, out, resume=resume, device=device, threads=threads)
-    if not distributed.is_torchelastic_launched() or os.environ["RANK"] == "0":
+    if "TORCHELASTIC_RUN_ID" not in os.environ or os.environ["RANK"] == "0":  # Under torchrun.
         print(json.dumps(best))

@@ -28,7 +28,7 @@ LEVEL = {folder: level for level, folders in enumerate(LAYERS) for folder in fol
 # These may import what the `train` extra installs. The others must run on a plain install.
 TRAINING_LAYERS = ("model_zoo", "export", "train")
 # Each of these is used only if the user has installed it for reasons of their own.
-OPTIONAL = {"torch_scatter", "ogb"}
+OPTIONAL = {"torch_scatter", "torch_cluster", "ogb"}
 
 
 def imported_names(source, path):
