@@ -111,6 +111,8 @@ def _describe_tensor(spec: Any) -> str:
         parts.append(f"column {column} is from 0 to {size - 1}")
     if spec.allow_nan:
         parts.append("NaN is a missing value")
+    if spec.allow_infinity:
+        parts.append("infinity is taken")
     return "; ".join(parts)
 
 

@@ -186,7 +186,7 @@ class GraphCheck:
         spec = self._inputs[name]
         if spec.role is not Role.VALUES and array.dtype == bool and array.size:
             raise InputError(f"{name} holds true and false, but must hold the numbers of nodes")
-        array = cast(name, array, spec.dtype, spec.allow_nan)
+        array = cast(name, array, spec.dtype, spec.allow_nan, spec.allow_infinity)
         if spec.role is Role.INDEX:
             self._check_index(name, array)
         elif spec.role is Role.OFFSETS:

@@ -54,6 +54,7 @@ class TensorSpec:
         path: The keys that lead to a nested input, if its name split at the dots is not them.
         allow_unknown: Whether a categorical column may also hold any other integer, for which the
             model has a slot of its own.
+        allow_infinity: Whether the model takes infinity, as in a mask that is added to logits.
         counted_axes: The axis that each dimension of no fixed size counts. It follows from `shape`.
     """
 
@@ -67,6 +68,7 @@ class TensorSpec:
     allow_nan: bool = False
     path: tuple[str, ...] | None = None
     allow_unknown: bool = False
+    allow_infinity: bool = False
     counted_axes: dict[int, str] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -118,6 +120,7 @@ class TensorSpec:
             "allow_nan": self.allow_nan,
             "path": self.path,
             "allow_unknown": self.allow_unknown,
+            "allow_infinity": self.allow_infinity,
         }
         in_use = {key: value for key, value in extras.items() if value}
         return {"dtype": self.dtype, "shape": self.shape} | in_use
@@ -135,6 +138,7 @@ class TensorSpec:
             allow_nan=record.get("allow_nan", False),
             path=tuple(record["path"]) if "path" in record else None,
             allow_unknown=record.get("allow_unknown", False),
+            allow_infinity=record.get("allow_infinity", False),
         )
 
     def check_categories(self, name: str, array: NDArray) -> None:

@@ -38,6 +38,8 @@ def as_numbers(name: str, value: Any, allow_nan: bool = False) -> NDArray:
         raise InputError(f"{name} cannot be read as an array: {error}") from None
     except ValueError:
         raise InputError(_describe_ragged(name, value)) from None
+    if array.dtype == np.float64 and isinstance(value, list | tuple):
+        return _with_exact_integers(array, value)
     if array.dtype.kind in "biuf":
         return array
     cells = np.asarray(value, dtype=object)
@@ -46,7 +48,9 @@ def as_numbers(name: str, value: Any, allow_nan: bool = False) -> NDArray:
     return _from_objects(name, cells, allow_nan)
 
 
-def cast(name: str, array: NDArray, dtype: str, allow_nan: bool = False) -> NDArray:
+def cast(
+    name: str, array: NDArray, dtype: str, allow_nan: bool = False, allow_infinity: bool = False
+) -> NDArray:
     """Return `array` as `dtype`. Raise an `InputError` for a value that the type cannot hold."""
     converted = array
     if array.dtype != dtype:
@@ -54,11 +58,12 @@ def cast(name: str, array: NDArray, dtype: str, allow_nan: bool = False) -> NDAr
             converted = array.astype(dtype)
     if converted.dtype.kind == "f":
         if not is_finite(converted):
-            is_bad = np.isinf(converted) if allow_nan else ~np.isfinite(converted)
+            is_bad = np.isnan(converted) & (not allow_nan)
+            is_bad |= np.isinf(converted) & (not allow_infinity)
             if is_bad.any():
                 raise InputError(f"{describe_first(name, array, is_bad)}, not a finite {dtype}")
     elif converted is not array and (changed := converted != array).any():
-        wanted = "true or false" if dtype == "bool" else f"a whole number ({dtype})"
+        wanted = "true or false" if dtype == "bool" else f"a whole number that fits {dtype}"
         raise InputError(f"{describe_first(name, array, changed)}, not {wanted}")
     return converted
 
@@ -94,6 +99,20 @@ def from_tensor(tensor: Any) -> NDArray:
     if tensor.is_floating_point() and tensor.element_size() < 4:  # NumPy has no bfloat16.
         tensor = tensor.float()
     return tensor.numpy(force=True)
+
+
+def _with_exact_integers(floats: NDArray, lists: Any) -> NDArray:
+    """Return `floats`, or int64 if the lists hold whole numbers that a float64 would round.
+
+    One `5.0` in a list of timestamps is enough to make NumPy take them all for floats.
+    """
+    largest = np.abs(floats).max(initial=0)
+    if not 2**53 <= largest <= 2**63 or (floats % 1).any():
+        return floats
+    try:
+        return np.asarray(lists, dtype=object).astype(np.int64)
+    except OverflowError:
+        return floats
 
 
 def _holds_non_numbers(value: Any) -> bool:

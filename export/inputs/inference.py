@@ -40,7 +40,8 @@ def infer_signature(evidence: Evidence, hints: Hints, guesses: Guesses) -> Signa
     for name, leaf in evidence.leaves.items():
         if name in evidence.tensors:
             spec = _tensor_spec(name, evidence, axes, hints, guesses)
-            spec = replace(spec, allow_nan=name in nan_inputs)
+            holds_infinity = any(tensor.isinf().any() for tensor in evidence.tensors[name])
+            spec = replace(spec, allow_nan=name in nan_inputs, allow_infinity=holds_infinity)
         elif name in integers.specs:
             spec = integers.specs[name]
         else:

@@ -231,7 +231,7 @@ def _checked_row(place: str, value: Any, column: Column) -> NDArray:
         raise InputError(
             f"{place} has {_describe(row.shape)}, but the model takes {_describe(shape)}"
         )
-    row = cast(place, row.reshape(shape), spec.dtype, spec.allow_nan)
+    row = cast(place, row.reshape(shape), spec.dtype, spec.allow_nan, spec.allow_infinity)
     spec.check_categories(place, row)
     spec.check_limits(place, row)
     return row

@@ -188,7 +188,8 @@ def _dtype_and_shape(tensor: dict[str, Any]) -> tuple[str, list[int]]:
 def _json_values(name: str, data: Any, dtype: str, spec: TensorSpec | None) -> NDArray:
     allow_nan = spec is not None and spec.allow_nan
     values = to_numpy(name, data) if isinstance(data, LargeArray) else data
-    return cast(name, as_numbers(name, values, allow_nan), dtype, allow_nan)
+    allow_infinity = spec is not None and spec.allow_infinity
+    return cast(name, as_numbers(name, values, allow_nan), dtype, allow_nan, allow_infinity)
 
 
 def _binary_values(name: str, data: memoryview, dtype: str) -> NDArray:
