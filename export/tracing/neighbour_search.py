@@ -17,9 +17,15 @@ from unittest.mock import patch
 import torch
 from torch import Tensor
 
+from .segment_ops import count_of
+
+LIMIT_MAY_CUT = (
+    "if a point has more than max_num_neighbors neighbours, the file keeps the lowest-numbered, "
+    "and torch-cluster or pyg-lib on a CPU keeps others; to match those, raise the limit"
+)
 _CUT_BY_LIMIT = (
-    "some points have more than max_num_neighbors neighbours: the file keeps the lowest-numbered, "
-    "and torch-cluster or pyg-lib may keep others"
+    "some points of your examples have more than max_num_neighbors neighbours, so the file was "
+    "checked against the module with that choice of neighbours"
 )
 _TIED = (
     "some points have a tie for their last nearest neighbour: the file takes the lowest-numbered, "
@@ -192,26 +198,36 @@ def _search(
     """Call our search op with torch-cluster's arguments. With no `r`, it finds the nearest."""
 
     def as_points(values: Tensor) -> Tensor:
-        points = (values.unsqueeze(1) if values.dim() == 1 else values).detach().float()
-        # Between unit vectors, a smaller angle is a smaller distance.
-        return points / points.square().sum(1, keepdim=True).sqrt() if cosine else points
+        return (values.unsqueeze(1) if values.dim() == 1 else values).detach()
 
     def as_batch(batch: Tensor | None, points: Tensor) -> Tensor:
         return (
             points.new_zeros(points.shape[0], dtype=torch.long) if batch is None else batch.long()
         )
 
+    x, y = as_points(x), as_points(y)
+    batch_x, batch_y = as_batch(batch_x, x), as_batch(batch_y, y)
+    if cosine:  # Between unit vectors, a smaller angle is a smaller distance.
+        x, y = (points / points.square().sum(1, keepdim=True).sqrt() for points in (x, y))
+    elif x.dtype == torch.float64:
+        x, y = _near_the_origin(x, y, batch_x, batch_y)
     squared_radius = None if r is None else float(r) ** 2
     limit = min(int(limit), 2**31 - 2)
     return neighbour_search(
-        as_points(x),
-        as_points(y),
-        as_batch(batch_x, x),
-        as_batch(batch_y, y),
-        limit,
-        skip_self,
-        squared_radius,
+        x.float(), y.float(), batch_x, batch_y, limit, skip_self, squared_radius
     )
+
+
+def _near_the_origin(
+    x: Tensor, y: Tensor, batch_x: Tensor, batch_y: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Move each graph to the origin. Map coordinates would lose their metres in float32."""
+    graphs = count_of(torch.cat([batch_x, batch_y]))
+    finite = torch.where(x.isfinite(), x, torch.inf)
+    corners = x.new_zeros(graphs, x.size(1)).scatter_reduce(
+        0, batch_x.unsqueeze(1).expand_as(x), finite, "amin", include_self=False
+    )
+    return x - corners[batch_x], y - corners[batch_y]
 
 
 @torch.library.custom_op("gnnserve::neighbour_search", mutates_args=())
