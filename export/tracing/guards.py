@@ -20,6 +20,7 @@ from .conditions import Condition
 
 # The modules of torch that only pass a question on.
 _RELAYS = ("torch", "torch.fx.experimental.sym_node", "torch.fx.experimental.symbolic_shapes")
+_ENOUGH_ROWS_TO_SLICE = 4
 
 _READS_A_VALUE = (
     "Python reads a tensor's value as a plain number, for a loop, a list or another library, and a "
@@ -94,6 +95,8 @@ class Guards:
         in_example = torch_private.value_in_example(symbolic)
         if not is_required:
             usual = conditions.usual_value(condition)
+            if usual is None:  # `x[1:-1]` has its usual memory layout only from 4 rows on.
+                usual = conditions.value_from(_ENOUGH_ROWS_TO_SLICE, condition)
             if usual is not None:
                 return usual
             # Two counts that are equal in the example may have to be: C++ checks that with an `if`.

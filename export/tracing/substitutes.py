@@ -28,6 +28,8 @@ def _set_item(tensor: Tensor, key: Any, value: Any) -> None:
     parts = list(key) if isinstance(key, tuple) else [key]
     ends = [end for part in parts if isinstance(part, slice) for end in (part.start, part.stop)]
     is_free = any(isinstance(end, Tensor | torch.SymInt) for end in ends + parts if _is_scalar(end))
+    if isinstance(value, Tensor) and value.dim() <= tensor.dim():
+        is_free |= any(isinstance(size, torch.SymInt) for size in value.shape)
     if not is_free or not all(isinstance(part, slice) or _is_scalar(part) for part in parts):
         return tensor.__setitem__(key, value)
     view = tensor[key]

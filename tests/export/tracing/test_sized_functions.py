@@ -7,11 +7,18 @@ from torch_geometric.utils import subgraph
 
 from tracing import Function
 
+
+def assigned(matrix, block):
+    matrix[1:, 1:] = block
+    return matrix
+
+
 CASES = {
     "the first row, broadcast": lambda x, edge_index: x[edge_index[0]] * x[:1],
     "the last row, broadcast": lambda x, edge_index: x[-1:] - x[edge_index[0]],
     "the first row, expanded": lambda x, edge_attr: x[0:1].expand(len(edge_attr), -1),
     "shifted rows": lambda x: torch.cat([x[:1], x[1:] - x[:-1]]),
+    "assignment to a slice": lambda x: assigned(x @ x.t(), x[1:] @ x[1:].t() + 1),
     "take_along_dim": lambda x: x.take_along_dim(x.argsort(0)[:, :1], dim=0),
     "triu_indices": lambda x: torch.triu_indices(len(x), len(x), 1),
     "tril_indices": lambda x: torch.tril_indices(len(x), 3, offset=-1),
