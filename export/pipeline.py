@@ -28,12 +28,12 @@ from .inputs.signature import Dims, Tensors
 from .inputs.trials import TRACED, Trials, add_further_trials, first_trials, given_trials
 from .progress import stages
 from .report import Report
-from .tracing.neighbour_search import searches_replaced
+from .tracing.neighbour_search import LIMIT_MAY_CUT, searches_replaced
 from .tracing.torch_export import trace
 from .translation.to_onnx import Captured, capture, quiet
 from .verification.batch_independence import obstacle_in_trial
 from .verification.checking import Mismatch, check_file, check_predictor
-from .verification.diagnosis import locate
+from .verification.diagnosis import locate, notes_on_ties
 from .verification.judging import Judge
 from .verification.mixing import Mixing
 from .verification.receptive_field import find_receptive_field
@@ -42,6 +42,7 @@ from .verification.statefulness import check_stateless
 DEFAULT_OPSET = 18
 OPSETS = range(17, 24)
 _MAX_BYTES = 2**31 - 2**20
+_TIES_ARE_USUAL = 3  # They are, once they decide the answer in this many ordinary trials.
 _TRACED_FOR_ONE_GRAPH = (
     "Python loops or branches on the graphs of a batch, so the file takes one graph. For batches, "
     "work on all graphs at once, with scatter or to_dense_batch"
@@ -199,9 +200,18 @@ def _write_and_check(
     try:
         largest_error = check_file(draft, trials, judge, bool(captured.needs_kernels))
     except Mismatch as mismatch:
-        raise ExportError(f"{mismatch}{locate(mismatch, captured.program, draft)}") from None
+        place = locate(mismatch, captured.program, draft)
+        raise ExportError(
+            "\n".join([f"{mismatch}{place}", *notes_on_ties(captured.program)])
+        ) from None
 
     notes = _notes_on(trials.plan)
+    if judge.unsettled and (ties := notes_on_ties(captured.program)):
+        if sum(not trials.cases[case].is_hard for case in judge.unsettled) >= _TIES_ARE_USUAL:
+            raise ExportError(f"the answer hangs on ties on most ordinary graphs: {ties[0]}")
+        notes += ties
+    if "RadiusSearch" in about.ops:
+        notes.append(LIMIT_MAY_CUT)
     obstacle = receptive_field = None
     # The code that makes the inputs of a model with its own samples also merges them.
     if options.samples is None:

@@ -16,6 +16,7 @@ from ...runtime import open_session
 from ..errors import line_of
 from ..inputs.signature import Signature, Tensors
 from ..inputs.unions import disjoint_union
+from .aten_nodes import op_name
 from .checking import Mismatch, as_arrays
 from .comparing import TOLERANCE, differences, relative_error, spreads
 
@@ -107,3 +108,14 @@ def _torch_values(program: ExportedProgram, inputs: Tensors) -> Iterator[tuple[N
             yield node, value.detach()
         for finished in interpreter.user_to_last_uses.get(node, []):
             del interpreter.env[finished]
+
+
+def notes_on_ties(program: ExportedProgram) -> list[str]:
+    """Return a note on the first sort that leaves the order of equal values open, if one does."""
+    for node in program.graph.nodes:
+        if op_name(node) in ("sort", "topk") and not node.kwargs.get("stable"):
+            return [
+                "where values are equal, the file's sort keeps their order and torch's may not; if "
+                f"that matters, use sort(stable=True){line_of(node.stack_trace or '')}"
+            ]
+    return []
