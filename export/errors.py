@@ -41,7 +41,11 @@ def line_of(stack: str) -> str:
     specs = (find_spec(name) for name in ("torch", "onnxscript"))
     plumbing = (_OURS, "<", *(f"{Path(str(spec.origin)).parent}/" for spec in specs if spec))
     frames = [frame for frame in _FRAME.findall(stack) if not frame[0].startswith(plumbing)]
-    own = [frame for frame in frames if not re.search(r"torch_(geometric|scatter)", frame[0])]
+    own = [
+        frame
+        for frame in frames
+        if not re.search(r"torch_(geometric|scatter|cluster|sparse|spline)", frame[0])
+    ]
     shown = dict.fromkeys(own[-1:] + frames[-1:])
     return "".join(f"\n  at {file}:{line}: {code}" for file, line, code in shown)
 

@@ -53,6 +53,7 @@ class Arguments:
 
     Attributes:
         constants: The floats, strings, flags and arrays, which a file holds fixed.
+        constant_attributes: The paths of the plain objects' attributes that hold such values.
         sparse_matrices: The names of the sparse matrices. The leaves of `adj` are `adj.indices`,
             `adj.values`, `adj.shape.0` and `adj.shape.1`.
         build: Returns `forward`'s keyword arguments, with the given leaves in place of these.
@@ -62,6 +63,7 @@ class Arguments:
     constants: dict[str, Any] = field(default_factory=dict)
     sparse_matrices: list[str] = field(default_factory=list)
     build: Builder = dict
+    constant_attributes: set[KeyPath] = field(default_factory=set)
 
     @property
     def tensors(self) -> dict[str, Tensor]:
@@ -153,6 +155,8 @@ class _Walker:
             return self._object(value, position)
         # A data object's other attributes are names and notes, which differ from graph to graph.
         if isinstance(value, float | str | bool | np.ndarray) and not position.in_data:
+            if position.attribute:
+                self.arguments.constant_attributes.add(position.attribute)
             self.arguments.constants[position.name] = value
         return lambda leaves: value
 

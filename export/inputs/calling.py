@@ -11,12 +11,16 @@ from torch.overrides import TorchFunctionMode
 from ...model_zoo.segments import size_from
 from .. import sparse
 from ..errors import ExportError
+from ..tracing.frames import place_of
 from ..tracing.substitutes import TORCH_SCATTER
 from ..tracing.torch_private import assume, operator_name
 from .arguments import DGL_IS_UNSUPPORTED, Arguments
 from .one_graph import implied_arguments
 from .outputs import name_outputs
 from .signature import Signature, Tensors
+
+_GEOMETRY_LIBRARIES = ("torch_cluster", "torch_spline_conv", "pyg")
+_WITHOUT_AN_ONNX_FORM = ("fps", "graclus", "grid", "nearest", "random_walk", "spline")
 
 
 class Caller(nn.Module):
@@ -52,14 +56,14 @@ class Caller(nn.Module):
 
     def answer(self, inputs: Tensors) -> Tensors:
         """Return the outputs for copies of `inputs`, which the module may write to."""
-        with CheckedTorchScatter(), torch.enable_grad():
+        with CheckedLibraries(), torch.enable_grad():
             outputs = self(**{name: tensor.clone() for name, tensor in inputs.items()})
         return {name: tensor.detach() for name, tensor in outputs.items()}
 
 
 def call_directly(module: nn.Module, keywords: Mapping[str, Any]) -> Tensors:
     """Return the module's outputs for `keywords`, by name."""
-    with CheckedTorchScatter(), torch.enable_grad():
+    with CheckedLibraries(), torch.enable_grad():
         outputs = name_outputs(module(**keywords))
     return {name: tensor.detach() for name, tensor in outputs.items()}
 
@@ -99,11 +103,20 @@ def private_copy(module: nn.Module) -> nn.Module:
     return module
 
 
-class CheckedTorchScatter(TorchFunctionMode):
-    """Raises on a bad or empty index, on which torch-scatter would end the whole process."""
+class CheckedLibraries(TorchFunctionMode):
+    """Stands before the compiled ops of PyG's libraries.
+
+    It refuses those that no file can hold. It also raises on a bad or empty index, on which
+    torch-scatter would end the whole process.
+    """
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         library, _, name = operator_name(func).partition("::")
+        if library in _GEOMETRY_LIBRARIES and name.startswith(_WITHOUT_AN_ONNX_FORM):
+            raise ExportError(
+                f"{library}'s {name} has no ONNX form. Compute it before the call, and pass its "
+                f"result as an argument{place_of()}"
+            )
         if library == "torch_scatter" and name in TORCH_SCATTER:
             if name == "gather_coo" and not args[1].numel():
                 raise ValueError("torch-scatter's gather_coo cannot take an empty index")

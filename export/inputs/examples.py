@@ -73,6 +73,7 @@ def _unread_attributes(module: nn.Module, keywords: Mapping[str, Any]) -> set[Ke
         raise ExportError(f"the module fails on the example: {cause_of(error)}") from error
 
     attributes = {leaf.attribute for leaf in arguments.leaves.values() if leaf.attribute}
+    attributes |= arguments.constant_attributes
     read = {leaf.attribute for n, leaf in arguments.leaves.items() if id(leaves[n]) in recorder.ids}
     candidates = [
         path

@@ -1,5 +1,6 @@
 """Ways to make inputs of other sizes. Export takes the first whose inputs the module accepts."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
@@ -42,9 +43,21 @@ class RandomGraphs:
         rows = sum(nodes * node_types + edges * edge_types for nodes, edges in case.graphs)
         cost = self.cost * rows / count_rows(self.signature, self.example)
         factor = min(self.growth, max(MAX_COST / max(cost, 1), self.growth / 8 * (self.growth > 1)))
+        while self._cost_of_dense_inputs(case.scaled(factor)) > MAX_COST and factor > 1 / 64:
+            factor /= 2
         return random_inputs(
             self.signature, self.example, self.sparse_matrices, case.scaled(factor)
         )
+
+    def _cost_of_dense_inputs(self, case: Case) -> float:
+        """Estimate the cost from the inputs with several free axes, such as `adj` [B, N, N]."""
+        nodes = sum(nodes for nodes, _ in case.graphs)
+        growths = [
+            math.prod(nodes / max(self.example[name].size(at), 1) for at in spec.counted_axes)
+            for name, spec in self.signature.specs.items()
+            if len(spec.counted_axes) > 1
+        ]
+        return self.cost * max(growths, default=0)
 
 
 @dataclass(frozen=True)
