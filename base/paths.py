@@ -3,6 +3,7 @@
 import glob
 import logging
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -34,6 +35,26 @@ def expand(
     for reason, skipped in search.skipped.items():
         warn_of_skipped(skipped, reason)
     return paths
+
+
+def table_files(path: Path) -> list[Path]:
+    """Return the files of one table: `path` itself or, if that is a folder, its part files.
+
+    Bookkeeping such as `_SUCCESS` and checksums is left out. `part-2` comes before `part-10`.
+    """
+    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises if a name is too long)
+        return [path]
+    files = []
+    for entry in sorted(path.iterdir(), key=_natural_order):
+        is_partition = "=" in entry.name
+        is_bookkeeping = entry.name.startswith("_") and not is_partition
+        if not (is_bookkeeping or entry.name.startswith(".") or entry.suffix == ".crc"):
+            files += table_files(entry)
+    return files
+
+
+def _natural_order(path: Path) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name)
 
 
 def warn_of_skipped(paths: Sequence[Path], reason: str) -> None:

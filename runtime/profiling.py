@@ -75,7 +75,8 @@ def profile_files(
 def _read_graphs(predictor: Predictor, name: str) -> dict[str, Arrays]:
     """Return the checked graphs, by their places in their files."""
     checked = {}
-    for record in islice(GraphFiles(expand([name], GRAPH_SUFFIXES), predictor.schema), MAX_GRAPHS):
+    records = GraphFiles(expand([name], GRAPH_SUFFIXES), predictor.schema, labels=False)
+    for record in islice(records, MAX_GRAPHS):
         try:
             if record.graph is None:
                 raise InputError(record.error)

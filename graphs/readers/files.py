@@ -39,11 +39,18 @@ class Piece:
 
 
 class GraphFiles:
-    """The records of `pieces`. `schema` says which columns, arrays and attributes to read."""
+    """The records of `pieces`.
 
-    def __init__(self, pieces: Sequence[Path | Piece], schema: Schema | None = None) -> None:
+    Args:
+        schema: The model's, which says which columns, arrays and attributes to read.
+        labels: Whether the caller needs more than the model's inputs, as training does.
+    """
+
+    def __init__(
+        self, pieces: Sequence[Path | Piece], schema: Schema | None = None, labels: bool = True
+    ) -> None:
         self._pieces = [piece if isinstance(piece, Piece) else Piece(piece) for piece in pieces]
-        self._schema = schema
+        self._schema, self._labels = schema, labels
         self._sizes = [_size_of(piece.path) for piece in self._pieces]
         self._total_size = sum(self._sizes)
         self._bytes_before = 0
@@ -96,7 +103,7 @@ class GraphFiles:
         elif name.endswith(".npz"):
             from .npz_graphs import read_npz
 
-            yield read_npz(piece.path, self._schema)
+            yield read_npz(piece.path, self._schema, self._labels)
         elif name.endswith(GRAPH_SUFFIXES):
             yield from self._read_json(piece, size)
         else:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NoReturn
 
 import numpy as np
@@ -49,6 +50,13 @@ class ArrayColumns:
             return rows[0].reshape(self.shape)
         row_shape = [size for size in self.shape if size != -1]
         return np.moveaxis(rows.reshape(len(rows), *row_shape), 0, self.shape.index(-1))
+
+
+def open_table(path: Path, table: str) -> Sheet:
+    """Open a node, edge or pair table, with a column for each number of a list of features."""
+    sheet = Sheet(path, KEY_COLUMNS[table])
+    sheet.spread_lists(except_for=_NEVER_FEATURES.union(KEY_COLUMNS[table]))
+    return sheet
 
 
 def columns_for_training(

@@ -10,11 +10,18 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...base.errors import InputError
-from ...base.sheets import Sheet, pc
+from ...base.sheets import pc
 from ..graph import Graph
 from ..records import Record
 from ..schema import NODES, Role, Schema
-from .table_columns import KEY_COLUMNS, LABEL, ArrayColumns, columns_for_model, columns_for_training
+from .table_columns import (
+    KEY_COLUMNS,
+    LABEL,
+    ArrayColumns,
+    columns_for_model,
+    columns_for_training,
+    open_table,
+)
 from .table_groups import GraphRows, group_by_graph
 from .table_layout import EDGE_TABLE, NODE_TABLE, PAIR_TABLE, TableInputs, plan_tables
 from .table_rows import TableRows
@@ -96,7 +103,7 @@ class Tables:
             yield record
 
     def _open(self, name: str, path: Path, labels: bool) -> TableRows:
-        sheet = Sheet(path, KEY_COLUMNS[name])
+        sheet = open_table(path, name)
         if self._layout is None:
             arrays = columns_for_training(sheet, name, self._not_features)
         else:

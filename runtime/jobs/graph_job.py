@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ...base.errors import InputError
-from ...base.paths import UNFINISHED
+from ...base.paths import UNFINISHED, table_files
 from ...graphs.readers import GraphFiles, Piece
 from ...graphs.schema import Schema
 from ..predictor import Predictor
@@ -45,7 +45,7 @@ class GraphJob:
     def paths(self) -> list[Path]:
         """Every file that the job reads."""
         files = [file.path if isinstance(file, Piece) else file for file in self.files]
-        return [*files, *self.tables.values()]
+        return files + [file for table in self.tables.values() for file in table_files(table)]
 
     def split(self) -> list[Self]:
         """Return jobs that together do this one."""
@@ -66,7 +66,7 @@ class GraphRun:
         self._job, self._predictor = job, predictor
         predictor.decoder.wanted(job.embeddings)
         self._tables = _open_tables(job, predictor.schema) if job.tables else None
-        self._records = self._tables or GraphFiles(job.files, predictor.schema)
+        self._records = self._tables or GraphFiles(job.files, predictor.schema, labels=False)
         self.output = self._choose_output()
 
     def answers(self, start: Checkpoint) -> Generator[list[GraphAnswer], None, None]:

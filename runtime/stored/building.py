@@ -41,6 +41,10 @@ def build_arrays(
             name: sizes[each.axis] if isinstance(each.axis, str) else each.axis
             for name, each in layout.nodes.items()
         }
+        for name, node_ids in ids.items():
+            if len(node_ids) != counts[name]:
+                nodes = "nodes" if len(counts) == 1 else f"{name} nodes"
+                raise InputError(f"it has {len(node_ids):,} ids for {counts[name]:,} {nodes}")
         wanted = [(c, counts[name]) for name, each in layout.nodes.items() for c in each.outputs]
         outputs = run_rows(predictor, inputs, wanted) if wanted else {}
         if predictor.decoder.kind and outputs:

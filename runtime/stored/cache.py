@@ -92,7 +92,8 @@ def _digest_of(model: Model) -> str:
 
 def _stamps_of(path: Path) -> list[list[Any]]:
     """Return what tells whether the graph's files have changed, as JSON holds it."""
-    stats = [(file.name, file.stat()) for file in files_of(path)]
+    folder = path if path.is_dir() else path.parent
+    stats = [(str(file.relative_to(folder)), file.stat()) for file in files_of(path)]
     return [[name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns] for name, stat in stats]
 
 

@@ -1,5 +1,6 @@
 """Reads the one graph of a file, or of a folder of tables."""
 
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -7,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ...base.errors import InputError
+from ...base.paths import table_files
 from ...graphs.readers import GraphFiles
+from ...graphs.readers.npz_graphs import read_node_ids
 from ...graphs.records import Record
 from .layout import Layout, is_typed
 
@@ -25,7 +28,9 @@ def files_of(path: Path) -> list[Path]:
     files = []
     for entry in sorted(path.iterdir()):
         if entry.name.casefold().startswith((NODE_TABLE, EDGE_TABLE)):
-            files += sorted(entry.iterdir()) if entry.is_dir() else [entry]
+            has_types = entry.is_dir() and entry.name.casefold() in (NODE_TABLE, EDGE_TABLE)
+            for table in sorted(entry.iterdir()) if has_types else [entry]:
+                files += table_files(table)
     return [file for file in files if file.is_file()]
 
 
@@ -34,7 +39,8 @@ def read_graph(path: Path, layout: Layout) -> tuple[dict[Any, Any], Ids]:
     if not path.is_dir():
         if path.name.casefold().removesuffix(".gz").endswith((".csv", ".tsv")):
             raise InputError(f"{path}: give the folder that holds the nodes and edges tables")
-        return _only_graph(path, GraphFiles([path], layout.schema), layout)
+        graph, ids = _only_graph(path, GraphFiles([path], layout.schema, labels=False), layout)
+        return graph, _ids_of_npz(path, layout) if path.suffix.lower() == ".npz" else ids
 
     from . import tables  # It imports pyarrow, which a worker does without.
 
@@ -61,6 +67,19 @@ def _only_graph(path: Path, records: Iterable[Record], layout: Layout) -> tuple[
         return record.graph.to_record(), {}
     ids = record.node_ids.to_pylist() if record.from_table else _as_text(path, record.node_ids)
     return record.graph.to_record(), dict.fromkeys(layout.nodes, ids)
+
+
+def _ids_of_npz(path: Path, layout: Layout) -> Ids:
+    try:
+        ids = read_node_ids(path, layout.schema)
+    except (InputError, OSError, zlib.error) as error:
+        raise InputError(f"{path}: {error}") from None
+    if list(ids) == [""] and len(layout.nodes) == 1:
+        ids = dict.fromkeys(layout.nodes, ids[""])
+    if ids.keys() - layout.nodes.keys():
+        names = ", ".join(f"node_ids.{name}" for name in layout.nodes)
+        raise InputError(f"{path}: the arrays of ids must be named for their types: {names}")
+    return {name: _as_text(path, node_ids) for name, node_ids in ids.items()}
 
 
 def _as_text(path: Path, ids: Iterable[object]) -> list[str]:

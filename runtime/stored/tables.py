@@ -16,8 +16,8 @@ from ...base.errors import InputError, TooLargeError
 from ...base.memory import available_bytes
 from ...base.parquet_files import open_parquet
 from ...base.paths import warn_of_skipped
-from ...base.sheets import TABLE_SUFFIXES, Sheet, pc
-from ...graphs.readers.table_columns import ENDS, KEY_COLUMNS, columns_for_model
+from ...base.sheets import TABLE_SUFFIXES, pc
+from ...graphs.readers.table_columns import ENDS, KEY_COLUMNS, columns_for_model, open_table
 from ...graphs.readers.table_layout import EDGE_TABLE, NODE_TABLE, TableInputs
 from ...graphs.readers.table_rows import TableRows
 from ...graphs.readers.tables import Tables
@@ -68,7 +68,7 @@ class _Table:
 
     def __init__(self, path: Path, kind: str, features: dict[str, Column]) -> None:
         self._features = features
-        sheet = Sheet(path, KEY_COLUMNS[kind])
+        sheet = open_table(path, kind)
         specs = {key: replace(column.spec, role=Role.VALUES) for key, column in features.items()}
         arrays = columns_for_model(sheet, kind, TableInputs(others=specs), masks=False)
         self._reader = TableRows(sheet, KEY_COLUMNS[kind], arrays, labels=False)
@@ -153,6 +153,8 @@ def _least_bytes(path: Path) -> int:
         return path.stat().st_size // 2
     try:
         with open_parquet(path) as file:
-            return _BYTES_PER_CELL * file.metadata.num_rows * file.metadata.num_columns
+            groups = map(file.metadata.row_group, range(file.metadata.num_row_groups))
+            chunks = (group.column(at) for group in groups for at in range(group.num_columns))
+            return _BYTES_PER_CELL * sum(chunk.num_values for chunk in chunks)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

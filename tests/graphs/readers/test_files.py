@@ -78,7 +78,7 @@ def test_faults_become_records(tmp_path, monkeypatch):
         "b.jsonl.gz": "nothing after",
     }
     causes |= {"c.json": "name JSON Lines .jsonl", "d.parquet": "Parquet", "e.pkl": "must end in"}
-    causes |= {"f.npz": "zip", "g.npz": "allow_pickle", "gone.jsonl": "No such file"}
+    causes |= {"f.npz": "zip", "g.npz": "is a pickle", "gone.jsonl": "No such file"}
     assert records[0].id == "a.jsonl:1" and errors.keys() == causes.keys()
     assert all(causes[place] in error for place, error in errors.items())
 

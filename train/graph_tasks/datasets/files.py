@@ -38,7 +38,7 @@ class GraphsOnDisk(OwnGraphs):
         files, folders = self._files(split), self._folders(split)
         if files:
             first_of([files[0], *folders])
-            return self._read_files(files, schema)
+            return self._read_files(expand(files, GRAPH_SUFFIXES), schema)
         folder = first_of(folders)
         tables = self._read_tables(folder, schema)
         return tables or self._read_files(expand([folder], GRAPH_SUFFIXES), schema)
