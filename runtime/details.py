@@ -1,14 +1,16 @@
 """What each task stores in an exported file, beyond its schema."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, Self
+
+from .json_mapping import JsonMapping
 
 FIELD_EXTRACTION = "field_extraction"
 
 
 @dataclass(frozen=True, eq=False)
-class Details(Mapping[str, Any]):
+class Details(JsonMapping):
     """The details of a model. As a mapping, it gives the JSON that is stored.
 
     A module that was not trained here has none. Each task has a subclass.
@@ -33,15 +35,6 @@ class Details(Mapping[str, Any]):
             if known.name != "unknown" and not (value is None and known.default is None):
                 record[known.name] = value
         return record | self.unknown
-
-    def __getitem__(self, key: str) -> Any:
-        return self.to_json()[key]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.to_json())
-
-    def __len__(self) -> int:
-        return len(self.to_json())
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,16 +1,16 @@
 """The answer to a query."""
 
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from numpy.typing import NDArray
 
 from ...graphs.schema import Arrays
+from ..json_mapping import JsonMapping
 
 
 @dataclass(slots=True, eq=False)
-class QueryResult(Mapping[str, Any]):
+class QueryResult(JsonMapping):
     """The answer to a query. What does not apply is `None`. As a mapping, it is the route's JSON.
 
     Attributes:
@@ -34,12 +34,3 @@ class QueryResult(Mapping[str, Any]):
         return {
             name: value for name in self.__slots__ if (value := getattr(self, name)) is not None
         }
-
-    def __getitem__(self, key: str) -> Any:
-        return self.to_json()[key]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.to_json())
-
-    def __len__(self) -> int:
-        return len(self.to_json())
