@@ -40,7 +40,11 @@ class Choice:
 
 
 def choose(layout: Layout, scores: NDArray, kinds: Mapping[str, Kind]) -> dict[str, Choice | None]:
-    """Return each field's span, or `None` if absent. `scores` is `[characters, fields, 3]`."""
+    """Return each field's span, or `None` if absent.
+
+    `scores` is `[characters, fields, 3]`. Its last axis holds a character's scores for being the
+    start of the field, inside it, and its end. `span_scores.py` adds them up for each span.
+    """
     code_points = np.frombuffer(layout.text.encode("utf-32-le", "surrogatepass"), np.uint32)
     is_space = code_points == ord(" ")
     choices = {}

@@ -2,13 +2,17 @@
 //
 // For a tile of edges it applies the edges' linear map, then GatedAggregate (gated_aggregate.h),
 // and then measures the edges for their norm. The tile stays in cache throughout, so no E x d
-// tensor is written in between. export/rewrites/gated.py is the rule that makes these nodes.
+// tensor is written in between. export/rewrites/gated.py is the rule that makes these nodes,
+// and gives the layer's equations.
 //
 // GatedNodes: maps [N, 4d], edge [E, k], weight [k, d], edge_index [2, E] -> nodes [N, d].
 //   `maps` holds GatedAggregate's own, at_target, at_source and message side by side.
 //   Its `edge` is edge · weight.
 // GatedLayer: the same, then batch, count, weights [5, d] and residual [E, d]
 //   -> nodes, and EdgeAGNReluAdd of the edges.
+//   `weights` holds the norm's five weights for each column. They multiply the node-wise,
+//   adjacency-wise and graph-wise norms of an edge's state, the state itself, and 1. The last two
+//   hold the batch norm. See agn.h.
 #pragma once
 
 #include <algorithm>
