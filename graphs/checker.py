@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sized
 from typing import Any
 
 from ..base.errors import InputError, ModelError
+from ..base.quoting import quote
 from .axes import Axes
 from .checking import GraphCheck, SizeLimits, length_hints
 from .graph import PYG_PAIRS
@@ -93,7 +94,7 @@ class Checker:
                 is_same = isinstance(value, Constant) and value == constant
             if not is_same and repr(value) != repr(constant):  # NaN equals only its own text.
                 raise InputError(
-                    f"{name} is {value!r:.40}, but the model was exported with {constant!r}"
+                    f"{name} is {quote(value)}, but the model was exported with {constant!r}"
                 )
 
     def _written_sizes(self, given: Mapping[str, Any]) -> dict[str, int]:

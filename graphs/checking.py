@@ -111,6 +111,10 @@ class GraphCheck:
         spec = self._inputs[name]
         if not shape and self._axes.nodes == spec.shape[:1] and spec.shape[0] not in self._sizes:
             return _no_nodes_error([name])
+        if not spec.shape:
+            return InputError(
+                f"{name} has the shape {list(shape)}, but the model takes a single number"
+            )
         is_edge_list = spec.role is Role.INDEX and len(spec.shape) == 2 and spec.shape[0] == 2
         if is_edge_list and (len(shape) != 2 or shape[0] != 2) and 0 not in shape:
             hint = "; it looks like a list of pairs" if shape[1:] == (2,) else ""

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from ..base.errors import InputError
+from ..base.quoting import quote
 from .graph import MASKS, Graph
 from .records import Record
 from .schema import EDGES, NODES, Schema
@@ -111,13 +112,13 @@ def _numbered_ends(
         if "id" not in node:
             raise InputError(f"nodes[{at}] has no id")
         if positions.setdefault(_hashable(node["id"]), at) != at:
-            raise InputError(f"nodes[{at}] repeats the id {node['id']!r:.40}")
+            raise InputError(f"nodes[{at}] repeats the id {quote(node['id'])}")
     ends: dict[str, list[int]] = {"source": [], "target": []}
     for at, edge in enumerate(edges):
         for end, found in ends.items():
             position = positions.get(_hashable(edge.get(end))) if end in edge else None
             if position is None:
-                raise InputError(f"the {end} of edges[{at}], {edge.get(end)!r:.40}, is not a node")
+                raise InputError(f"the {end} of edges[{at}], {quote(edge.get(end))}, is not a node")
             found.append(position)
     return ends["source"], ends["target"]
 

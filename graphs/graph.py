@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..base.errors import InputError
+from ..base.quoting import quote
 from .values import is_tensor
 
 
@@ -34,7 +35,9 @@ class Graph:
     def from_record(cls, record: Any, default_id: str | None = None) -> Self:
         """Make a graph from a mapping, such as parsed JSON. Other keys go into `extras`."""
         if not isinstance(record, Mapping):
-            raise InputError(f"a graph must be an object that holds its arrays, not {record!r:.40}")
+            raise InputError(
+                f"a graph must be an object that holds its arrays, not {quote(record)}"
+            )
         values: dict[str, Any] = {key: record.get(key) for key in KEYS}
         extras = {key: value for key, value in record.items() if key not in values}
         if values["pairs"] is None:
@@ -55,7 +58,7 @@ def checked_id(value: Any) -> str | int | None:
     if isinstance(value, np.integer) or (is_tensor(value) and value.dim() == 0):
         value = value.item()
     if isinstance(value, bool) or not isinstance(value, str | int):
-        raise InputError(f"id must be a string or a whole number, not {value!r:.40}")
+        raise InputError(f"id must be a string or a whole number, not {quote(value)}")
     return value
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..base.errors import InputError
+from ..base.quoting import quote
 from .tensor_spec import Arrays, Role, TensorSpec
 from .values import as_numbers, cast, is_tensor
 
@@ -32,7 +33,7 @@ class SparseInput:
             return None
         shape = cast(name, as_numbers(name, given[name]), "int64")
         if shape.shape != (2,) or shape.min() < 0:
-            raise InputError(f"{name} must be [rows, columns], but is {shape.tolist()!r:.40}")
+            raise InputError(f"{name} must be [rows, columns], but is {quote(shape.tolist())}")
         return shape.tolist()
 
     def sort(self, arrays: Arrays) -> None:

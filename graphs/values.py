@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..base.errors import InputError
+from ..base.quoting import quote
 
 _MAX_DIMENSIONS = 64  # NumPy allows no more.
 _HUGE = 1e300  # A Python integer past this would overflow on its way to a float64.
@@ -72,7 +73,7 @@ def describe_first(name: str, array: NDArray, is_bad: NDArray, number_format: st
     """Return the place and value of the first bad entry, such as "x[3][0] is nan"."""
     position = _first_position(is_bad)
     value = array.item(position)
-    text = format(value, number_format) if number_format else f"{value!r:.40}"
+    text = format(value, number_format) if number_format else quote(value)
     return f"{name}{_subscripts(position)} is {text}"
 
 
@@ -167,5 +168,5 @@ def _from_objects(name: str, cells: NDArray, allow_nan: bool) -> NDArray:
             numbers[at] = cell
         else:
             place = _subscripts(np.unravel_index(at, cells.shape))
-            raise InputError(f"{name}{place} is {cell!r:.40}, which is not a number")
+            raise InputError(f"{name}{place} is {quote(cell)}, which is not a number")
     return numbers.reshape(cells.shape)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..base.errors import InputError, TooLargeError
+from ..base.quoting import quote
 from ..graphs.graph import checked_id
 from ..graphs.schema import Arrays
 from ..runtime import Predictor, Result
@@ -63,7 +64,7 @@ class GraphModel:
         try:
             if not isinstance(record, dict):
                 raise InputError(
-                    f"a graph must be an object that holds its arrays, not {record!r:.40}"
+                    f"a graph must be an object that holds its arrays, not {quote(record)}"
                 )
             graph_id = checked_id(record.get("id"))
             if isinstance(record, LargeObject):

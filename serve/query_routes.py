@@ -11,10 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 from starlette.requests import Request
 
 from ..base.errors import InputError
+from ..base.quoting import quote
 from ..runtime import QueryResult, StoredGraph
 from ..runtime.stored.queries import Query
 from . import metrics
-from .handlers import run_by_size, unless_disconnected
+from .handlers import query_flag, run_by_size, unless_disconnected
 from .json_bodies import parse_body
 from .refusals import Refusal
 from .responses import Response, encode_json
@@ -32,6 +33,10 @@ class QueryRoutes:
         name = request.path_params["name"]
         if name not in self._graphs:
             raise Refusal(404, f"{name} has no stored graph; serve it with --graph {name}=PATH")
+        if query_flag(request, "embeddings"):
+            raise InputError(
+                f"a stored graph gives no embeddings: post a graph to /v1/models/{name}/predict"
+            )
         graph = self._graphs[name]
         answer = await run_by_size(_COST_OF_A_BYTE * len(body), graph.read_or_look_up, body)
         if isinstance(answer, Query):
@@ -53,10 +58,10 @@ class _ServedGraph:
         """Return a body's query or, if that needs no run of the model, its answer."""
         value = parse_body(body, self._max_depth)
         if not isinstance(value, dict):
-            raise InputError(f"a query must be an object with nodes or pairs, not {value!r:.40}")
+            raise InputError(f"a query must be an object with nodes or pairs, not {quote(value)}")
         for key in value:
             if key not in QUERY_KEYS:
-                raise InputError(f"a query takes {', '.join(QUERY_KEYS)}, but not {key!r:.40}")
+                raise InputError(f"a query takes {', '.join(QUERY_KEYS)}, but not {quote(key)}")
         query = self._graph.check(*map(value.get, QUERY_KEYS))
         if not query.is_look_up:
             return query

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...base.errors import InputError, TooLargeError
+from ...base.quoting import quote
 from ...graphs.containers import key_name
 from ...graphs.values import as_numbers, cast
 from .contents import Contents
@@ -71,7 +72,7 @@ class QueryReader:
             raise InputError("a query needs nodes or pairs")
         if fanout is not None:
             if isinstance(fanout, bool) or not isinstance(fanout, int | np.integer) or fanout < 1:
-                raise InputError(f"fanout must be an integer of 1 or more, not {fanout!r:.40}")
+                raise InputError(f"fanout must be an integer of 1 or more, not {quote(fanout)}")
             self._query.fanout = int(fanout)
         if add is not None:
             self._read_additions(add)
@@ -106,7 +107,7 @@ class QueryReader:
             rows = []
             for at, pair in enumerate(pairs):
                 if not _is_list(pair) or len(pair) != 2:
-                    message = f"{place}[{at}] must be [source, target], not {pair!r:.40}"
+                    message = f"{place}[{at}] must be [source, target], not {quote(pair)}"
                     if _is_list(pair) and len(pairs) == 2:
                         message += "; if these are [sources, targets], transpose them"
                     raise InputError(message)
@@ -138,12 +139,12 @@ class QueryReader:
             text = _id_text(item.get("id"), place, at, ".id")
             if positions.setdefault(text, at) != at:
                 earlier = f"{place}[{positions[text]}]"
-                raise InputError(f"{here} has the id {item['id']!r:.40}, but so has {earlier}")
+                raise InputError(f"{here} has the id {quote(item['id'])}, but so has {earlier}")
             row = self._contents.ids[node_type.name].row_of(text)
             if row is None:
                 if isinstance(node_type.axis, int):
                     raise InputError(
-                        f"{here}: {item['id']!r:.40} would be a new node, "
+                        f"{here}: {quote(item['id'])} would be a new node, "
                         f"but the model takes exactly {node_type.axis:,}"
                     )
                 row = new_nodes[text] = first_row + len(new_nodes)
@@ -292,7 +293,7 @@ def _as_list(place: str, value: Any) -> Sequence[Any]:
     if hasattr(value, "tolist"):  # An array or a tensor.
         value = value.tolist()
     if not _is_list(value):
-        raise InputError(f"{place} must be a list, not {value!r:.40}")
+        raise InputError(f"{place} must be a list, not {quote(value)}")
     return value
 
 
@@ -303,15 +304,18 @@ def _as_ends(rows: list[int]) -> NDArray[np.int64]:
 
 def _check_object(place: str, value: Any, keys: Sequence[str]) -> None:
     if not isinstance(value, Mapping):
-        raise InputError(f"{place} must be an object with {', '.join(keys)}, not {value!r:.40}")
+        raise InputError(f"{place} must be an object with {', '.join(keys)}, not {quote(value)}")
     for key in value:
         if key not in keys:
-            raise InputError(f"{place} has the key {key!r:.40}, but takes only {', '.join(keys)}")
+            raise InputError(f"{place} has the key {quote(key)}, but takes only {', '.join(keys)}")
 
 
 def _id_text(node_id: Any, place: str, at: int, key: str) -> str:
     if isinstance(node_id, str | int | np.integer) and not isinstance(node_id, bool):
-        return str(node_id)
+        try:
+            return str(node_id)
+        except ValueError:  # Python refuses to write out an integer of over 4,300 digits.
+            raise InputError(f"{place}[{at}]{key} has too many digits for an id") from None
     if node_id is None:
         raise InputError(f"{place}[{at}]{key} is missing")
-    raise InputError(f"{place}[{at}]{key} must be a string or an integer, not {node_id!r:.40}")
+    raise InputError(f"{place}[{at}]{key} must be a string or an integer, not {quote(node_id)}")

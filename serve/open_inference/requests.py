@@ -140,6 +140,8 @@ def _read_inputs(tensors: list[dict[str, Any]], binary: memoryview, schema: Sche
             raise InputError(
                 f"{name} has {values.size:,} values, which do not fill the shape {shape}"
             )
+        if spec is not None and not spec.shape and shape == [1]:
+            shape = []  # Triton has no scalars, so its clients send one as a vector.
         arrays[name] = values.reshape(shape)
     if len(binary):
         raise InputError(f"{len(binary):,} bytes of the body belong to no input")

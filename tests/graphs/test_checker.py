@@ -199,7 +199,7 @@ def test_nodes_that_the_model_has_no_features_for_are_counted_as_pyg_does():
         (
             MOLECULE,
             WATER | {"pos": [[0, None], [0, 0]]},
-            "pos[0][1] is None, which is not a number",
+            "pos[0][1] is null, which is not a number",
         ),
         (CSR, CSR_GRAPH | {"ptr": [1, 1, 3]}, "ptr[0] is 1, but offsets must start at 0"),
         (CSR, CSR_GRAPH | {"ptr": [0, 4, 3]}, "ptr[2] is 3, below the offset before it"),

@@ -68,6 +68,7 @@ def test_refusals(server):
         (QUERY, {"nodes": ["n99"]}, 422, "nodes[0] is 'n99', but no node has that id"),
         (QUERY, ["n1"], 422, "a query must be an object"),
         (QUERY, {"node": ["n1"]}, 422, "but not 'node'"),
+        (f"{QUERY}?embeddings=true", {"nodes": ["n1"]}, 422, "gives no embeddings"),
         (QUERY, everyone, 413, "limit of 38 edges: the model sees 3 hops"),
         (QUERY, {"nodes": [0] * 1_000_001}, 413, "nodes has 1,000,001 entries"),
         ("/v1/models/plain/query", {"nodes": [0]}, 404, "--graph plain=PATH"),

@@ -25,7 +25,7 @@ BAD = [
     ({"edge_index": [[0, 0.5], [1, 0]]}, "edge_index[0][1] is 0.5, not a whole number"),
     ({"x": [[1, 3], [1]]}, "x[1] has 1 values, but x[0] has 2"),
     ({"x": [[1, 3, 0], [1, 3, 0]]}, "x has the shape [2, 3]"),
-    ({"x": [[1, 3], [None, 3]]}, "x[1][0] is None, which is not a number"),
+    ({"x": [[1, 3], [None, 3]]}, "x[1][0] is null, which is not a number"),
     ({"x": [[1, 3], [1e39, 3]]}, "x[1][0] is 1e+39, not a finite float32"),
     ({"x": [[1, 3], [1, 4.5]]}, "x[1][1] is 4.5, but a category is a whole number"),
     ({"x": "http://127.0.0.1:9/x.json"}, "not a number"),
