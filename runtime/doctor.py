@@ -135,7 +135,7 @@ def _advice(outcomes: list[Outcome]) -> list[str]:
     advice = []
     if not native.usable_instruction_sets():
         advice.append("to build the faster CPU kernels, reinstall gnnserve with g++ or clang++")
-    if obstacle := cuda.obstacle():
+    if obstacle := cuda.obstacle(with_remedy=True):
         advice.append(f"CUDA is not used: {obstacle}")
     for outcome in outcomes:
         is_cuda_kernels = outcome.kernels == native.CUDA

@@ -59,7 +59,7 @@ def open_session(
     new_options = partial(session_options, threads, precision, trace_prefix)
     if device == "cpu":
         return _open_on_cpu(path, new_options(), kernels)
-    obstacle = cuda.obstacle()
+    obstacle = cuda.obstacle(with_remedy=device == "cuda")
     if obstacle is None:
         # If the file itself is at fault, this says so.
         on_cpu = _open_on_cpu(path, session_options(1), kernels)

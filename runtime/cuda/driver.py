@@ -24,6 +24,11 @@ class Gpu(NamedTuple):
         return f"{self.name} (sm_{self.architecture})"
 
 
+class _Obstacle(NamedTuple):
+    reason: str
+    remedy: str = ""
+
+
 @cache
 def library() -> ctypes.CDLL | None:
     """Return the driver's library, or `None` if no driver is installed."""
@@ -33,24 +38,40 @@ def library() -> ctypes.CDLL | None:
         return None
 
 
-@cache
-def obstacle() -> str | None:
+def obstacle(with_remedy: bool = False) -> str | None:
     """Return why no GPU can be used, or `None` if there is one to try.
+
+    The remedy is for a user who asked for a GPU. Others need not be told to get one.
+    """
+    found = _diagnose()
+    if found is None:
+        return None
+    return f"{found.reason}; {found.remedy}" if with_remedy and found.remedy else found.reason
+
+
+@cache
+def _diagnose() -> _Obstacle | None:
+    """Return what stops the use of a GPU, if anything does.
 
     onnxruntime-gpu lists its provider as available on any machine, so this asks the driver.
     """
     if PROVIDER not in onnxruntime.get_available_providers():
-        return "this onnxruntime was built without it (onnxruntime-gpu has it)"
+        return _Obstacle(
+            "this onnxruntime was built without it",
+            "replace it with onnxruntime-gpu, or use the CPU",
+        )
     driver = library()
     if driver is None:
-        return "no NVIDIA driver is installed"
+        remedy = f"install one for CUDA {cuda_major_version()}, or use the CPU"
+        return _Obstacle("no NVIDIA driver is installed", remedy)
+    remedy = f"check nvidia-smi and {VISIBLE_DEVICES}, or use the CPU"
     if error_code := driver.cuInit(0):
-        return f"the NVIDIA driver finds no usable GPU (CUDA error {error_code})"
+        return _Obstacle(f"the NVIDIA driver finds no usable GPU (CUDA error {error_code})", remedy)
     if not gpus():
-        return "the NVIDIA driver finds no GPU"
+        return _Obstacle("the NVIDIA driver finds no GPU", remedy)
     major, minor = supported_version()
     if major < cuda_major_version():
-        return (
+        return _Obstacle(
             f"the NVIDIA driver supports CUDA {major}.{minor}, but onnxruntime needs CUDA "
             f"{cuda_major_version()}; update the driver"
         )

@@ -247,8 +247,11 @@ def test_cuda_never_falls_back_silently(trained, caplog, monkeypatch):
     with caplog.at_level(logging.INFO):
         open_session(trained("nodes").model, "auto")
     assert "device: cpu" in caplog.text and cuda.obstacle() in caplog.text
+    assert "or use the CPU" not in caplog.text
+    with pytest.raises(ValueError, match=r"; .*(or use the CPU|update the driver)$"):
+        open_session(trained("nodes").model, "cuda")
     # Past our look at the driver, onnxruntime's own fallback must be caught as well.
-    monkeypatch.setattr(cuda, "obstacle", lambda: None)
+    monkeypatch.setattr(cuda, "obstacle", lambda with_remedy=False: None)
     with pytest.raises(ValueError, match="cannot use CUDA: "):
         open_session(trained("nodes").model, "cuda")
 
