@@ -97,9 +97,8 @@ def run_case(name: str, graphs: list[Graph], threads: int, device: str, folder: 
     module, ours, stock = exported(name, graphs[0].x.shape[1], folder)
     tensors, on_cpu = workloads.merged(graphs), device == "cpu"
     contenders: dict[str, Any] = peers(module, stock, tensors, device, threads)
-    if on_cpu:
-        contenders[PLAIN] = partial(predicting, ours, graphs, device, threads, native.OFF)
-    kernels = native.chosen_kernels()
+    contenders[PLAIN] = partial(predicting, ours, graphs, device, threads, native.OFF)
+    kernels = native.chosen_kernels() if on_cpu else native.CUDA
     times = race(contenders | {OURS: partial(predicting, ours, graphs, device, threads, kernels)})
     times["fastest"] = min(times[peer] for peer in PEERS if peer in times)
     if on_cpu:

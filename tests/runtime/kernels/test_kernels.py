@@ -252,11 +252,12 @@ def test_linear_at_any_width(path, rows, depth, width):
 
 @pytest.mark.gpu
 @ops
-def test_the_body_on_cuda(name, tmp_path):
+@pytest.mark.parametrize("kernels", ["off", "cuda"])
+def test_on_cuda(name, kernels, tmp_path):
     from gnnserve.runtime import open_session
 
     (tmp_path / "op.onnx").write_bytes(single_ops.model_bytes(name))
-    session = open_session(tmp_path / "op.onnx", "cuda")
+    session = open_session(tmp_path / "op.onnx", "cuda", kernels=kernels)
     for shape in dense.SHAPES.values():
         inputs = make_inputs(name, np.random.default_rng(0), *shape, 13)
         actual = session.run(None, {f"in{at}": np.asarray(v) for at, v in enumerate(inputs)})
