@@ -2,7 +2,6 @@
 
 from ..base.errors import ModelError
 from ..runtime.details import FIELD_EXTRACTION
-from .fields.task import FieldTask
 from .graph_tasks.spec import LEVELS
 from .graph_tasks.task import GraphTask
 from .task import Task
@@ -11,6 +10,8 @@ from .task import Task
 def choose_task(name: str) -> Task:
     """Return the task that a recipe, or an exported file, calls `name`."""
     if name == FIELD_EXTRACTION:
+        from .fields.task import FieldTask  # It imports Faker and Babel, as no other task does.
+
         return FieldTask()
     if name in LEVELS:
         return GraphTask(name)
