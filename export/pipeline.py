@@ -19,7 +19,7 @@ from ..runtime.model import Model
 from . import writing
 from .errors import ExportError, only_export_errors
 from .inputs.calling import private_copy
-from .inputs.examples import read_examples
+from .inputs.examples import example_name, read_examples
 from .inputs.indices import Indexes
 from .inputs.inference import Hints
 from .inputs.planning import Plan, Planner
@@ -207,8 +207,10 @@ def _write_and_check(
 
     notes = _notes_on(trials.plan)
     if judge.unsettled and (ties := notes_on_ties(captured.program)):
-        if sum(not trials.cases[case].is_hard for case in judge.unsettled) >= _TIES_ARE_USUAL:
-            raise ExportError(f"the answer hangs on ties on most ordinary graphs: {ties[0]}")
+        ordinary = [case for case in judge.unsettled if not trials.cases[case].is_hard]
+        if example_name(0) in ordinary or len(ordinary) >= _TIES_ARE_USUAL:
+            cases = "; ".join(sorted(ordinary))
+            raise ExportError(f"the answer hangs on ties, with: {cases}.\n{ties[0]}")
         notes += ties
     if "RadiusSearch" in about.ops:
         notes.append(LIMIT_MAY_CUT)

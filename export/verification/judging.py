@@ -12,7 +12,6 @@ import torch
 from numpy.typing import NDArray
 
 from ...graphs import TensorSpec
-from ..inputs.examples import example_name
 from ..inputs.signature import Tensors
 from ..inputs.trials import Trial, Trials
 from .comparing import TOLERANCE, as_columns, differences, magnitudes, spreads
@@ -22,10 +21,6 @@ _LAST_BITS_FREE = 8  # Units of a column's last place in which any two implement
 _NOISE_IN_EACH_RERUN = (1, 1, 2, 2, *[4] * 8)  # In units of rounding error.
 _TIMES_NOISE = 4  # How much further than the module's reruns a file may be.
 _UNSETTLED = 1e-2  # Of a column's scale. Where rounding moves it more, a trial shows little.
-_HANGS_ON_ROUNDING = (
-    "The module's own answer moves as much when the last bits of its values change, as at a tie or "
-    "a threshold, so no file can be checked on this example; export with another"
-)
 
 
 @dataclass
@@ -79,11 +74,8 @@ class Judge:
             return None
         for noise in self._noise_so_far(case, name, expected):
             if (errors <= allowed + _TIMES_NOISE * noise).all():
-                if np.mean(errors > allowed + _UNSETTLED * scales) <= 0.5:
-                    return None
-                if case == example_name(0):  # Nothing would be left that the user knows is right.
-                    return f"{_describe(errors, allowed, scales, expected)}. {_HANGS_ON_ROUNDING}"
-                self.unsettled.add(case)
+                if np.mean(errors > allowed + _UNSETTLED * scales) > 0.5:
+                    self.unsettled.add(case)
                 return None
         if trial.is_hard and (not np.isfinite(expected).all() or self._reruns[case].overflowed):
             self.unsettled.add(case)
