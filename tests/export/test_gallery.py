@@ -7,7 +7,16 @@ from gallery_table import RIGHT, served, verdict
 from gnnserve.export import export_model
 
 # Each of these mixes the graphs of a batch, or cannot be shown not to.
-ONE_AT_A_TIME = {"cgcnn", "dcrnn", "han", "lightgcn", "lstm-median", "neighbor-loader", "relbench"}
+ONE_AT_A_TIME = {
+    "cgcnn",
+    "dcrnn",
+    "han",
+    "lightgcn",
+    "lstm-median",
+    "neighbor-loader",
+    "relbench",
+    "visnet-forces",
+}
 
 
 @pytest.mark.slow
