@@ -61,6 +61,7 @@ def test_a_model_of_format_2_gives_the_answers_that_torch_gave(kernels, monkeypa
             dense.assert_close(actual, expected)
 
 
+@pytest.mark.slow
 @versions
 def test_runs_and_recipes(folder, tmp_path):
     run = shutil.copytree(folder / "run", tmp_path / "run")

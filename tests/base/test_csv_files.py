@@ -40,6 +40,7 @@ def read(path):
     ]
 
 
+@pytest.mark.slow
 @settings(max_examples=120, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(ROWS, max_size=8), st.sampled_from(["\n", "\r\n", "\r"]), st.integers(1, 40))
 def test_any_block_reads_as_the_csv_module_does(tmp_path, monkeypatch, rows, newline, block):

@@ -1,8 +1,12 @@
 import shutil
 
+import pytest
+
 import toys
 from outputs import read_csv
 from toys import cli, read_lines
+
+pytestmark = pytest.mark.slow
 
 
 def test_extract_answers_the_rest_and_says_what_failed(tmp_path):

@@ -42,6 +42,7 @@ def exported(name, path):
     return report, feed, expected if isinstance(expected, tuple) else (expected,)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
 def test_is_right_everywhere(name, tmp_path):
     path = tmp_path / "m.onnx"

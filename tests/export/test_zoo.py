@@ -10,6 +10,8 @@ from gnnserve.model_zoo import NORMS, Architecture, Columns, DiagGCN, GraphModel
 from gnnserve.receipts.extractor import SHIPPED_MODEL
 from portability import cuda_gaps, run_on_openvino, run_plain
 
+pytestmark = pytest.mark.slow
+
 CASES = [
     ({"layer": "gated_gcn"}, {}, {"GatedLayer", "GatedNodes", "NodeAGNReluAdd"}),
     (

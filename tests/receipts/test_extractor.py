@@ -30,6 +30,7 @@ def test_the_example(extractor):
     assert len(receipt.fields["address"].boxes) == 3
 
 
+@pytest.mark.slow
 @given(st.integers(0, 99), st.floats(1e-3, 1e3), st.integers(-5000, 5000))
 def test_order_scale_origin_and_corners_change_nothing(extractor, seed, scale, shift):
     moved = [
@@ -115,6 +116,7 @@ def test_a_field_that_is_absent_is_null(extractor, name, rows):
     assert values(extractor.extract({"boxes": boxes})) == ANSWER | {name: None}
 
 
+@pytest.mark.slow
 def test_text_needs_no_picture_library():
     script = f"""
 import sys

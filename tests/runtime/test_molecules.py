@@ -77,6 +77,7 @@ def test_a_job_keeps_each_rows_id_and_smiles(form, tmp_path):
         assert "the SMILES 'C1CC' cannot be read" in rows[-1]["error"]
 
 
+@pytest.mark.slow
 def test_predicting_does_not_import_torch():
     script = (
         "import sys; from gnnserve.runtime import Predictor\n"

@@ -34,6 +34,7 @@ def predictor(trained):
     return Predictor(trained("nodes").model, "cpu", 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", toys.TASKS)
 def test_no_graph_depends_on_its_batch_mates(kind, trained):
     predictor, graphs = Predictor(trained(kind).model, "cpu"), toys.graphs(kind, 400, seed=7)
@@ -48,6 +49,7 @@ def test_no_graph_depends_on_its_batch_mates(kind, trained):
             dense.assert_close(getattr(result, name), getattr(alone, name), 1e-5)
 
 
+@pytest.mark.slow
 @given(st.integers(0, 2**32 - 1), st.sampled_from([1, 3, 300]), st.sampled_from(range(7)))
 def test_ready_arrays_get_the_answers_and_errors_of_lists(predictor, seed, count, fault):
     """The compiled check must change no answer and no message, in a call or in a job."""

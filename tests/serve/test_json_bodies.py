@@ -50,6 +50,7 @@ def test_any_value_is_read_whole(value, indent, encoding):
         assert len(parsed) == len(value)
 
 
+@pytest.mark.slow
 def test_damaged_text_is_refused_exactly_where_json_refuses_it():
     rng = random.Random(0)
     good = '{"x": [[1, 2], [3, 4], [ ], {}], "a\\"]": {"b": [10, "c,]", null]}, "d": [     ]}'

@@ -16,8 +16,9 @@ from gnnserve.train.training import train
 from servers import wait_until
 from toys import fit
 
+pytestmark = pytest.mark.slow
 
-@pytest.mark.slow
+
 def test_the_shortest_recipe_from_the_command_line(tmp_path):
     data = toys.write_problem(tmp_path / "data", "nodes")
     (tmp_path / "r.toml").write_text(
@@ -45,7 +46,6 @@ def test_the_shortest_recipe_from_the_command_line(tmp_path):
         train(load_recipe(str(data / "recipe.toml")), data, tmp_path / "run", resume=True)
 
 
-@pytest.mark.slow
 def test_resuming_after_kill_ends_where_an_unbroken_run_would(tmp_path):
     data = toys.write_problem(tmp_path / "data", "nodes")
     overrides = [
@@ -78,7 +78,6 @@ def test_resuming_after_kill_ends_where_an_unbroken_run_would(tmp_path):
         torch.testing.assert_close(broken, whole, rtol=0, atol=0)
 
 
-@pytest.mark.slow
 def test_a_loss_that_turns_nan_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):
     data, real, steps = (
         toys.write_problem(tmp_path / "data", "nodes"),

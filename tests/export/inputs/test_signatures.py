@@ -218,6 +218,7 @@ def test_a_module_that_needs_paired_edges_is_tried_on_copies_of_the_example():
     assert isinstance(plan.sampler, JoinedExamples) and "edge_index[0, ::2]" in plan.rejection
 
 
+@pytest.mark.slow
 def test_trials_of_a_costly_module_are_small():
     def rows(model):
         trials = first_trials(plan_of(model, {"clouds": torch.randn(2, 300, 3)}))

@@ -126,6 +126,7 @@ def inputs(seed, nodes, edges):
     return {name: torch.tensor(array) for name, array in arrays.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "function",
     [

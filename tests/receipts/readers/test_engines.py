@@ -42,6 +42,7 @@ def full_text(*pages):
 HEAD, FOOT = BOXES[:23], BOXES[23:]
 
 
+@pytest.mark.slow
 @given(st.integers(0, 999))
 def test_lines_words_and_shuffled_words_give_the_same_fields(extractor, seed):
     words, choose = list(paper.in_words()), random.Random(seed)

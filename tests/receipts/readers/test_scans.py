@@ -208,6 +208,7 @@ def test_a_small_scan_on_a_page_with_a_footer(extractor):
     assert extractor.extract(file.getvalue()).fields["total"].value == ANSWER["total"]
 
 
+@pytest.mark.slow
 def test_what_is_no_file_of_ours_is_named(extractor):
     with pytest.raises(ValueError, match="but got a BytesIO"):
         extractor.extract(io.BytesIO())

@@ -77,6 +77,7 @@ def test_batches_run_side_by_side(source, monkeypatch):
     assert len(threads) == 2
 
 
+@pytest.mark.slow
 def test_a_named_pipe_is_read_once(source):
     os.mkfifo("pipe.jsonl")
     pipe = source.with_name("pipe.jsonl")

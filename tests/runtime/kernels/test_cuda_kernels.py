@@ -61,6 +61,7 @@ def in_every_order(emulator, compute):
     return results[0]
 
 
+@pytest.mark.slow
 def test_every_op_on_edges_or_segments_has_a_kernel():
     assert sorted(native.cuda_kernel_ops()) == sorted([*NAMES, fused.NAME])
 
@@ -77,6 +78,7 @@ def test_matches_the_dense_reference_in_any_order(name, emulator):
             dense.assert_close(actual, wanted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["SegmentMax", "SegmentVariance", "AttentionSum", "GatedLayer", "NodeAGN"]
 )
@@ -185,6 +187,7 @@ def open_emulated(path):
     return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "path",
     [SHIPPED_MODEL, *sorted((toys.ROOT / "tests/stored").rglob("[gm]*.onnx"))],
@@ -198,6 +201,7 @@ def test_whole_models(path, emulator):
         dense.assert_close(actual, wanted)
 
 
+@pytest.mark.slow
 def test_a_run_shares_its_sorts_and_reports_a_bad_index_at_its_end(emulator):
     path = toys.ROOT / "tests/stored/2/receipts.onnx"
     session, trial = open_emulated(path), make_trial(open_session(path, "cpu", 1, native.OFF))

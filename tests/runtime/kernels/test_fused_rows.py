@@ -17,6 +17,7 @@ SPECIAL = np.float32(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(
     seed=st.integers(0, 2**32 - 1),
@@ -172,6 +173,7 @@ def test_inputs_that_do_not_fit_the_program_are_errors(step, inputs, message):
         run(f"input 4 0\n{step}\nstore 4 0", inputs, KERNELS[0], 1 + step.count("segment_"))
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(seed=st.integers(0, 2**32 - 1))
 def test_a_damaged_program_is_refused_or_runs_within_its_memory(seed):

@@ -64,6 +64,7 @@ def test_loss_and_metrics_are_those_of_the_targets_that_are_given(task):
     assert all(p.grad.isfinite().all() for p in model.parameters() if p.grad is not None)
 
 
+@pytest.mark.slow
 def test_empty_cells_in_tables(tmp_path):
     graphs = toys.graphs("nodes", 8)
     graphs[0]["y"][0], graphs[1]["y"] = "", ["NA"] * len(graphs[1]["y"])
