@@ -105,7 +105,7 @@ class Observer(TorchDispatchMode):
         return result
 
     def _origin(self, tensor: Tensor) -> _Origin:
-        return self._origins.get(tensor, _Origin())
+        return self._origins.get(tensor) or _Origin()
 
     def _follow_elements(self, func: Any, args: Any, kwargs: Any, result: Any) -> None:
         """Track where each element went, by running an op that only moves them on their numbers."""

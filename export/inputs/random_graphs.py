@@ -1,9 +1,9 @@
 """Makes inputs that are like the example in type and width, and unlike it in size and structure."""
 
-import math
 import random
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import torch
 from torch import Tensor
@@ -110,7 +110,7 @@ class _Maker:
         for name, spec in self._specs.items():
             counted = [axis for axis in spec.counted_axes.values() if axis != GRAPHS]
             if spec.role is Role.INDEX and counted:
-                room = math.prod(self._target_counts(target) for target in spec.indexes)
+                room = reduce(torch.mul, map(self._target_counts, spec.indexes))
                 counts = self._counts[counted[0]]
                 limited = counts.minimum(room) if name in self._sparse else counts * (room > 0)
                 self._counts[counted[0]] = limited

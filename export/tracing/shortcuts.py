@@ -5,7 +5,7 @@ a batch of one graph. That case is brought about, and both sides must then give 
 """
 
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -22,7 +22,7 @@ from .traces import FAILED, Change, Trace, ancestors, are_close
 
 aten = torch.ops.aten
 
-_COMPARISONS = {
+_COMPARISONS: dict[Any, Any] = {
     aten.eq.Scalar: sympy.Eq,
     aten.ne.Scalar: sympy.Ne,
     aten.gt.Scalar: sympy.Gt,
@@ -38,7 +38,7 @@ class SpecialCase:
     """Where a branch leaves its usual side."""
 
     is_taken: bool  # Whether the trace went the special way.
-    changes: list[Mapping[int, Change]]  # Ways that may bring the case about, for `Trace.run`.
+    changes: Sequence[Mapping[int, Change]]  # Ways that may bring the case about, for `Trace.run`.
     mask: int | None = None  # The identity of the mask that is tested, if one is.
 
 

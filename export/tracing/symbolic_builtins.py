@@ -36,7 +36,7 @@ class NumberType(type):
             return cls.real(*args, **kwargs)
         value = args[0].item() if isinstance(args[0], Tensor) else args[0]
         if isinstance(value, torch.SymBool):
-            value = torch.scalar_tensor(value, dtype=torch.int64).item()
+            value = _as_tensor(value, torch.int64).item()
         return cls.convert(value) if isinstance(value, _SYMBOLIC) else cls.real(value, **kwargs)
 
     def __instancecheck__(cls, value: Any) -> bool:
@@ -59,6 +59,10 @@ def _number_type(real: type, symbolic: type, convert: Callable[[Any], Any]) -> N
     return NumberType(real.__name__, (real,), members | {"dtype": np.dtype(real)})
 
 
+def _as_tensor(symbolic: Any, dtype: torch.dtype) -> Tensor:
+    return torch.scalar_tensor(symbolic, dtype=dtype)
+
+
 def _len(value: Any) -> Any:
     return value.shape[0] if isinstance(value, Tensor) and value.dim() else len(value)
 
@@ -74,7 +78,7 @@ def _math_function(name: str, value: Any, *more: Any) -> Any:
     if more or not isinstance(value, _SYMBOLIC | Tensor):
         return getattr(math, name)(value, *more)
     if not isinstance(value, Tensor):
-        value = torch.scalar_tensor(value, dtype=torch.float64)
+        value = _as_tensor(value, torch.float64)
     return getattr(value.double(), name)().item()
 
 

@@ -11,9 +11,8 @@ from unittest.mock import patch
 
 import sympy
 import torch
-from torch import _assert_async as check_when_run
+from torch import _assert_async as check_when_run  # pyright: ignore
 from torch import _check as assume
-from torch import _sym_sqrt as sym_sqrt_in_graphs  # pyright: ignore
 from torch._decomp import decomposition_table
 from torch._guards import detect_fake_mode
 from torch._ops import OpOverload
@@ -59,6 +58,8 @@ __all__ = [
     "tree_leaves",
     "tree_map",
 ]
+
+sym_sqrt_in_graphs: Any = torch._sym_sqrt  # pyright: ignore
 
 # The node that `check_when_run` leaves in a graph, and those by which torch checks its own beliefs.
 CHECK = torch.ops.aten._assert_async.msg
@@ -135,7 +136,7 @@ def value_in_example(symbolic: Any) -> Any:
 @contextmanager
 def sizes_may_be_0_or_1() -> Iterator[None]:
     """Stop torch from taking every free size to be at least 2."""
-    make_symbol = symbolic_shapes.make_symbol
+    make_symbol = symbolic_shapes.make_symbol  # pyright: ignore
 
     # Of a positive symbol, sympy itself would answer `size == 0`, and the branch would go unseen.
     def make_nonnegative_symbol(*args: Any, positive: bool | None = None, **kwargs: Any) -> Any:

@@ -80,7 +80,8 @@ class Trace:
             self._stored[node.name] if node.name in self._stored else next(given)
             for node in self.program.graph.find_nodes(op="placeholder")
         ]
-        by_node = {node: changes[i] for node, i in self.identity.items() if i in (changes or {})}
+        changes = changes or {}
+        by_node = {node: changes[i] for node, i in self.identity.items() if i in changes}
         interpreter = _ForgivingInterpreter(self.program, by_node)
         outputs = interpreter.run(*(tensor.clone() for tensor in arguments))
         held = {number: interpreter.env[marker] for number, marker in self.markers.items()}
@@ -117,8 +118,9 @@ def _is_empty_index(tensor: Tensor) -> bool:
 
 
 def _writes(node: Node) -> bool:
-    is_op = isinstance(node.target, torch_private.OpOverload)
-    return is_op and torch_private.schema_of(node.target).is_mutable
+    if not isinstance(node.target, torch_private.OpOverload):
+        return False
+    return torch_private.schema_of(node.target).is_mutable
 
 
 def ancestors(nodes: Iterable[Node]) -> set[Node]:

@@ -28,7 +28,7 @@ def constant(number: Any, dtype: DataType = DataType.INT64) -> Value:
     """Return a number, or a list of numbers, as a constant of `dtype`."""
     tensor = tensor_of(number, dtype)
     value = op.Constant(value=tensor)
-    value.shape = ir.Shape(tensor.shape)
+    value.shape = ir.Shape(tensor.shape.numpy())
     return value
 
 

@@ -9,6 +9,7 @@ import onnx_ir as ir
 import onnxscript
 import torch
 from onnx_ir import Value
+from onnxscript import evaluator
 from torch.export import ExportedProgram
 from torch.export.graph_signature import InputKind, OutputKind
 from torch.fx import GraphModule, Node
@@ -130,7 +131,7 @@ class _Translator:
         token = current_call.set(node)
         try:
             with (
-                onnxscript.evaluator.default_as(recorder),
+                evaluator.default_as(recorder),
                 patch.object(onnx_exporter, "current_tracer", recorder),  # For `torch.cond`.
             ):
                 result = self._finish(node, self._dispatch(node), recorder)
@@ -142,7 +143,8 @@ class _Translator:
             current_call.reset(token)
         for identifier, function in recorder.functions.items():
             if identifier not in self.model.functions:
-                self._define(ir.serde.deserialize_function(function.to_function_proto()))
+                scripted: Any = function
+                self._define(ir.serde.deserialize_function(scripted.to_function_proto()))
         for new in recorder.nodes:
             new.meta["node"] = node
         self.graph.extend(recorder.nodes)
@@ -175,7 +177,7 @@ class _Translator:
     def _finish(self, node: Node, result: Any, recorder: Recorder) -> Any:
         """Give a call's results the types, shapes and names that they have in torch."""
 
-        def finish(value: Value | None, example: Any, name: str) -> Value | None:
+        def finish(value: Any, example: Any, name: str) -> Value | None:
             if value is None or example is None:
                 return None
             if value.producer() not in recorder.nodes or value.name:

@@ -106,18 +106,21 @@ def attention(
             for each in (key, value)
         )
     if scale is None:
-        scale = op.Reciprocal(op.Sqrt(promote(size_of(key, rank - 1))))
-    scores = op.MatMul(op.Mul(query, promote(scale)), _transposed(key, rank))
+        factor = op.Reciprocal(op.Sqrt(promote(size_of(key, rank - 1))))
+    else:
+        factor = promote(scale)
+    scores = op.MatMul(op.Mul(query, factor), _transposed(key, rank))
     if is_causal:
         query_number = op.Unsqueeze(op.Range(0, size_of(query, rank_of(query) - 2), 1), [1])
         attn_mask = op.GreaterOrEqual(query_number, op.Range(0, size_of(key, rank - 2), 1))
     if attn_mask is None:
         return op.MatMul(op.Softmax(scores, axis=-1), value)
     if attn_mask.dtype == DataType.BOOL:
-        attn_mask = op.Where(attn_mask, promote(0), -math.inf)
-    attn_mask = promote(attn_mask)
-    weights = op.Softmax(op.Add(scores, attn_mask), axis=-1)
-    sees_nothing = op.Equal(op.ReduceMax(attn_mask, [-1]), -math.inf)
+        bias = op.Where(attn_mask, promote(0), -math.inf)
+    else:
+        bias = promote(attn_mask)
+    weights = op.Softmax(op.Add(scores, bias), axis=-1)
+    sees_nothing = op.Equal(op.ReduceMax(bias, [-1]), -math.inf)
     return op.Where(sees_nothing, 0, op.MatMul(weights, value))
 
 
