@@ -28,6 +28,9 @@ class Entry:
     draw: Callable[[Size, int], Any]
     needs: tuple[str, ...] = ()  # Optional packages that the model imports.
     more_examples: int = 0  # How many further examples export needs, to see what varies.
+    # Whether batch norms get the example's statistics, as training would give them. With random
+    # ones, a deep model's states grow until torch's own float32 answer is unreliable.
+    fits_norms: bool = False
 
     def missing_packages(self) -> list[str]:
         return [name for name in self.needs if not find_spec(name)]
@@ -43,7 +46,11 @@ class Entry:
                 if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
                     layer.running_mean.normal_(0, 0.1)
                     layer.running_var.uniform_(0.5, 1.5)
-        return module
+                    layer.momentum = 1.0
+                    layer.train(self.fits_norms)
+            if self.fits_norms:
+                answer(module, self.example(small))
+        return module.eval()
 
     def example(self, small: bool = False) -> Any:
         """Return the arguments to export with: several graphs, if the model takes a batch."""

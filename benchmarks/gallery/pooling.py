@@ -151,7 +151,7 @@ class OrderedAggregations(nn.Module):
 
 
 MODELS = {
-    "gps": Entry(GraphTransformer, _with_random_walks),
+    "gps": Entry(GraphTransformer, _with_random_walks, fits_norms=True),
     "diffpool": Entry(DiffPool, _protein_tensors),
     "sortpool": Entry(SortPool, _proteins),
     "topk-pool": Entry(TopKNet, _proteins),
