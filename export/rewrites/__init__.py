@@ -6,7 +6,18 @@
 import onnx_ir as ir
 from onnx_ir.passes import common as passes
 
-from . import attention, fewer_rows, fusion, gated, linear, segments, self_loops, sorting, tidying
+from . import (
+    attention,
+    fewer_rows,
+    fusion,
+    gated,
+    linear,
+    padding,
+    segments,
+    self_loops,
+    sorting,
+    tidying,
+)
 from .applying import apply, clean_up
 from .constants import fold_constant_messages, fold_weights
 from .ranks import flatten_ranks
@@ -36,7 +47,7 @@ def rewrite(model: ir.Model, *, fuse_rows: bool = False) -> None:
     # Linear maps take in their neighbours, and move to where there are fewer rows.
     fold_weights(model)
     apply(model, tidying.flat_bias, linear.linear, tidying.round_trip, linear.fold_constant)
-    apply(model, fewer_rows.map_after_reduction)
+    apply(model, linear.add_weights, fewer_rows.map_after_reduction)
     apply(model, fewer_rows.before_gathers(graph))
     apply(model, segments.neighbours, fewer_rows.map_before_neighbours)
     apply(model, linear.linear_relu, linear.fold_into_epilogue, linear.compose, gated.gated_layer)
@@ -48,5 +59,8 @@ def rewrite(model: ir.Model, *, fuse_rows: bool = False) -> None:
     # Whatever is still row-wise is fused in general.
     if fuse_rows:
         fusion.fuse_rows(model)
+
+    # Of what is left to onnxruntime, some ops have a quicker spelling.
+    apply(model, padding.fill, padding.replace_rows)
     passes.LiftConstantsToInitializersPass(lift_all_constants=False, size_limit=0)(model)
     passes.DeduplicateHashedInitializersPass()(model)

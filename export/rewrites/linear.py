@@ -1,6 +1,9 @@
 """Rules for linear maps with constant weights: finding them, and folding their neighbours in."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +21,7 @@ from .matching import (
     named_inputs,
     row_constant,
 )
-from .shapes import row_shape, set_shape
+from .shapes import row_count, row_shape, row_width, set_shape
 
 # A bias this many times the size of its weights is there to cancel a large offset in the input.
 _LARGE_BIAS = 100
@@ -120,6 +123,55 @@ def compose(node: Node, op: Builder) -> Value | None:
     weight = second.weight.astype(np.float64)
     composed = LinearMap(first.x, first.weight @ weight, first.bias @ weight + second.bias)
     return composed.check_fits_float32().build(op)
+
+
+def add_weights(add: Node, op: Builder) -> Value | None:
+    """Linear(x) + ... + Linear(x)  ->  Linear(x) + ..., with the sum of their weights
+
+    On a typed graph, each relation into a node type maps that type's own features.
+    """
+    result = add.outputs[0]
+    is_partial_sum = has_one_use(result) and _adds_alike(result.consumers()[0])
+    if not _adds_alike(add) or is_partial_sum:
+        return None
+    terms = list(_terms_of(add))
+    maps: dict[Value, list[tuple[Value, LinearMap]]] = defaultdict(list)
+    for term in terms:
+        if has_one_use(term) and (found := LinearMap.of(term)):
+            maps[found.x].append((term, found))
+    if all(len(group) == 1 for group in maps.values()):
+        return None
+    for x, group in maps.items():
+        if len(group) > 1:
+            weight = np.array([each.weight for _, each in group], np.float64).sum(axis=0)
+            bias = np.array([each.bias for _, each in group], np.float64).sum(axis=0)
+            for term, _ in group:
+                terms.remove(term)
+            terms.append(LinearMap(x, weight, bias).check_fits_float32().build(op))
+    return reduce(lambda a, b: set_shape(op.Add(a, b), result, row_width(result)), terms)
+
+
+def _adds_alike(node: Node) -> bool:
+    """Return whether `node` adds two matrices, neither of which is broadcast."""
+    result = node.outputs[0]
+    if node.op_type != "Add" or len(row_shape(result) or ()) != 1:
+        return False
+    return all(
+        row_count(term) == row_count(result) and row_shape(term) == row_shape(result)
+        for term in inputs_of(node)
+    )
+
+
+def _terms_of(add: Node) -> Iterator[Value]:
+    """Yield the terms of a sum from left to right, with those of its partial sums."""
+    waiting = inputs_of(add)[::-1]
+    while waiting:
+        term = waiting.pop()
+        inner = term.producer()
+        if inner and has_one_use(term) and _adds_alike(inner):
+            waiting += inputs_of(inner)[::-1]
+        else:
+            yield term
 
 
 def linear_relu(relu: Node, op: Builder) -> Value | None:

@@ -18,7 +18,15 @@ from .matching import (
     named_inputs,
     strip_views,
 )
-from .shapes import as_matrix, counts_rows, row_count, row_shape, row_width, set_shape
+from .shapes import (
+    as_matrix,
+    before_row_views,
+    counts_rows,
+    row_count,
+    row_shape,
+    row_width,
+    set_shape,
+)
 from .tidying import segment_sizes
 
 # Adding less than this to a float32 of at least 1 does not change it.
@@ -80,9 +88,10 @@ def weighted_neighbours(reduce: Node, op: Builder) -> Value | None:
     if reduce.op_type != "SegmentSum":
         return None
     inputs = named_inputs(reduce)
-    full_row = row_shape(inputs["values"])
+    product = before_row_views(inputs["values"])  # The heads may be flattened before the sum.
+    full_row = row_shape(product)
     reason = None
-    for messages, weight in both_orders(made_by(inputs["values"], "Mul")):
+    for messages, weight in both_orders(made_by(product, "Mul")):
         gathered = as_gather(messages)
         if not gathered or full_row is None or row_shape(messages) != full_row:
             continue
@@ -96,7 +105,11 @@ def weighted_neighbours(reduce: Node, op: Builder) -> Value | None:
         else:
             x, source = gathered
             edges = {"source": source, "target": inputs["index"], "count": inputs["count"]}
-            return add_op(op, "WeightedNeighbourSum", x=x, weight=weight, **edges)[0]
+            (total,) = add_op(op, "WeightedNeighbourSum", x=x, weight=weight, **edges)
+            row = row_shape(inputs["values"]) or ()
+            if row == full_row:
+                return total
+            return op.Reshape(set_shape(total, reduce.outputs[0], *full_row), [0, *row])
     if reason:
         raise Declined(reason)
     return None

@@ -32,6 +32,14 @@ def row_count(value: Value) -> Any:
     return size if is_known else object()
 
 
+def before_row_views(value: Value) -> Value:
+    """Return the earliest value that has the rows of `value`, each perhaps in another shape."""
+    if row_shape(value) is None:
+        return value
+    views = (view for view in view_chain(value) if row_shape(view) is not None)
+    return [view for view in views if row_width(view) == row_width(value)][-1]
+
+
 def counts_rows(count: Value, value: Value) -> bool:
     """Return whether the scalar `count` is known to be the number of rows of `value`."""
     if (fixed := fill_value(count)) is not None:

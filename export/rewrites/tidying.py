@@ -104,27 +104,62 @@ def implicit_broadcast(node: Node, op: Builder) -> Value | None:
 
 
 def sum_of_stack(reduce: Node, op: Builder) -> Value | None:
-    """ReduceSum(stack(a, b, c), the new axis)  ->  a + b + c. `HeteroConv` adds relations so."""
+    """ReduceSum(stack(a, b, c), the new axis)  ->  a + b + c. `HeteroConv` adds relations so.
+
+    The stack may first be multiplied by a weight for each part, as in attention over relations.
+    """
     if reduce.op_type != "ReduceSum" or reduce.attributes.get_int("keepdims", 1):
         return None
-    stacked, *axes = inputs_of(reduce)
-    concat = made_by(stacked, "Concat")
-    if not (concat and axes and stacked.dtype == ir.DataType.FLOAT):
+    summed, *given = inputs_of(reduce)
+    axes = constant_list(given[0]) if given else None
+    if axes is None or len(axes) != 1 or summed.dtype != ir.DataType.FLOAT:
         return None
-    new_axis = [concat.attributes.get_int("axis")]
-    terms = []
-    for part in inputs_of(concat):
-        unsqueeze = made_by(part, "Unsqueeze")
-        if unsqueeze is None or constant_list(inputs_of(unsqueeze)[1]) != new_axis:
-            return None
-        terms.append(inputs_of(unsqueeze)[0])
-    if constant_list(axes[0]) != new_axis:
+    terms = _stacked_parts(summed, axes[0]) or _weighted_parts(op, summed, axes[0])
+    if not terms:
         return None
     total = terms[0]
     for term in terms[1:]:
         total = op.Add(total, term)
-        total.shape, total.type = reduce.outputs[0].shape, stacked.type
+        total.shape, total.type = reduce.outputs[0].shape, summed.type
     return total
+
+
+def _stacked_parts(value: Value, axis: int) -> list[Value]:
+    """Return the values that `value` stacks along the new axis `axis`, or else none."""
+    concat = made_by(value, "Concat")
+    if concat is None or concat.attributes.get_int("axis") != axis:
+        return []
+    parts = []
+    for part in inputs_of(concat):
+        unsqueeze = made_by(part, "Unsqueeze")
+        if unsqueeze is None or constant_list(inputs_of(unsqueeze)[1]) != [axis]:
+            return []
+        parts.append(inputs_of(unsqueeze)[0])
+    return parts
+
+
+def _weighted_parts(op: Builder, product: Value, axis: int) -> list[Value]:
+    """Build each part times its weight, if `product` is a stack times a weight for each part."""
+    for stacked, weights in both_orders(made_by(product, "Mul")):
+        parts = _stacked_parts(stacked, axis)
+        if not (parts and product.shape and weights.shape):
+            continue
+        if len(weights.shape) != len(product.shape) or len(stacked.shape or ()) != len(
+            product.shape
+        ):
+            continue
+        if weights.shape[axis] != len(parts):
+            continue
+        terms = []
+        for number, part in enumerate(parts):
+            weight = op.Gather(weights, number, axis=axis)
+            terms.append(op.Mul(part, weight))
+            for value, shape in ((weight, weights.shape), (terms[-1], product.shape)):
+                sizes = list(shape)
+                del sizes[axis]
+                value.shape, value.type = ir.Shape(sizes), product.type
+        return terms
+    return []
 
 
 def count_by_rows(reduce: Node, op: Builder) -> Value | None:
