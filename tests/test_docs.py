@@ -177,3 +177,12 @@ def test_the_speed_summary_is_that_of_the_data_file():
         stated = re.search(rf"^\| {threads} \| (\S+) \| (\S+) ", page, re.MULTILINE).groups()
         expected = [geometric_mean(speedups), min(speedups)]
         assert [*map(float, stated)] == pytest.approx(expected, rel=0.005)
+
+
+def test_the_gallery_summary_is_that_of_its_data_file():
+    with (DOCS / "gallery-speed.csv").open() as file:
+        cases = [case for case in csv.DictReader(file) if case["model"] != "lightgcn-stored"]
+    section = (DOCS / "speed.md").read_text().partition("## The gallery")[2]
+    for threads in ("1", "2"):
+        speedups = [float(case["speedup"]) for case in cases if case["threads"] == threads]
+        assert f"| {threads} | {geometric_mean(speedups):.2f} |" in section
