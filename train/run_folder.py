@@ -16,8 +16,8 @@ from ..base.errors import InputError, ModelError
 from .recipe import Recipe, check_recipe
 
 # Format 2 added `data_digest` and `inherited` to run.json, and the best weights to `LAST`.
-# Format 3 added the slot for unknown categories, the names of targets, and molecules.
-FORMAT_VERSION = 3
+# It also added the slot for unknown categories, the names of targets, and molecules.
+FORMAT_VERSION = 2
 RECORD = "run.json"
 BEST = "best.safetensors"
 LAST = "last.safetensors"

@@ -135,7 +135,7 @@ def _labels(examples: Sequence[Example], device: torch.device) -> Tensor:
 
 
 def _lacks_slot(run: Run) -> bool:
-    """Return whether a run's model refuses unknown categories, as all did before format 3."""
+    """Return whether a run's model refuses unknown categories, as all of format 1 do."""
     inputs = TaskSpec.from_json(run.spec).schema.inputs
     return not any(tensor.allow_unknown for tensor in inputs.values())
 
