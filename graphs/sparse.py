@@ -41,7 +41,9 @@ class SparseInput:
         indices = arrays[self.indices]
         if _comes_later(indices).all():
             return
-        order = np.lexsort(indices[::-1])
+        rows, columns = indices.astype(np.int64, copy=False)  # Both are below 2**31.
+        # A stable sort is quick on runs that are in order already, such as edges and then loops.
+        order = np.argsort(rows << 32 | columns, kind="stable")
         indices = indices.take(order, axis=1)
         if self.values is not None:
             values = arrays[self.values][order]
