@@ -27,6 +27,8 @@ _MAX_UNROLLED = 16
 # A product of two matrices in each row scales whole rows of the second, if they are this wide.
 _MIN_SCALED_COLUMNS = 8
 _MAX_SCALED_ROWS = 128
+# With narrower rows, each multiplication takes a column of its own.
+_MAX_NARROW_PRODUCTS = 1024
 
 
 def is_candidate(node: Node) -> bool:
@@ -121,13 +123,14 @@ def _matrix_product(program: Program, node: Node) -> int:
     if len(row_shape(first) or ()) != 2 or len(row_shape(second) or ()) != 2:
         raise Declined("it is not a product of two matrices in each row")
     left, right = program.read(first), program.read(second)
-    if right.shape[1] < _MIN_SCALED_COLUMNS:
+    is_narrow = right.shape[1] < _MIN_SCALED_COLUMNS
+    if is_narrow and left.size * right.shape[1] <= _MAX_NARROW_PRODUCTS:
         factors = np.broadcast_arrays(left[:, None, :], right.T[None])
         products = combine(program, "mul", *map(program.step_for, factors))
         return _sum_groups(
             program, make_labels(products, (factors[0].size // len(right), len(right)))
         )
-    if left.size > _MAX_SCALED_ROWS:
+    if is_narrow or left.size > _MAX_SCALED_ROWS:
         raise Declined("its matrices are large enough for onnxruntime's own product")
 
     def mix(weights: Labels) -> Labels:
