@@ -7,7 +7,7 @@ tested against this one, and `docs/ops.md` is generated from it. The one op that
 
 from functools import partial
 
-from . import gated, neighbours, norms, rowwise, search, segments
+from . import gated, neighbours, norms, order, rowwise, search, segments
 from .signature import Body, Op, Parameter, floats, integers
 
 _COUNT = integers("count")
@@ -115,6 +115,22 @@ EDGE_OPS = {
         (_EDGE_INDEX, _COUNT),
         (integers("source", "new edges"), integers("target", "new edges")),
         neighbours.with_self_loops,
+    ),
+}
+
+ORDER_OPS = {
+    "FloatOrder": Op(
+        "The positions of each row's `limit` lowest keys, the lowest first. "
+        "Equal keys keep their order. No key may be NaN.",
+        (floats("keys", "rows", "d"), integers("limit")),
+        (integers("order", "rows", "limit"),),
+        order.ascending_order,
+    ),
+    "IntegerOrder": Op(
+        "The same, for integers.",
+        (integers("keys", "rows", "d"), integers("limit")),
+        (integers("order", "rows", "limit"),),
+        order.ascending_order,
     ),
 }
 
@@ -235,6 +251,7 @@ OPS = (
     | NEIGHBOUR_OPS
     | EPILOGUE_OPS
     | EDGE_OPS
+    | ORDER_OPS
     | SEARCH_OPS
     | GATED_OPS
     | NORM_OPS

@@ -17,6 +17,7 @@ from . import (
     self_loops,
     sorting,
     tidying,
+    top_k,
 )
 from .applying import apply, clean_up
 from .constants import fold_constant_messages, fold_weights
@@ -61,6 +62,6 @@ def rewrite(model: ir.Model, *, fuse_rows: bool = False) -> None:
         fusion.fuse_rows(model)
 
     # Of what is left to onnxruntime, some ops have a quicker spelling.
-    apply(model, padding.fill, padding.replace_rows)
+    apply(model, padding.fill, padding.replace_rows, top_k.whole_sort)
     passes.LiftConstantsToInitializersPass(lift_all_constants=False, size_limit=0)(model)
     passes.DeduplicateHashedInitializersPass()(model)

@@ -13,8 +13,9 @@ from ..ops import OPS
 from ..ops.builder import DOMAIN, Builder
 
 # A rule takes a node, builds new nodes, and returns the replacement for the node's first output.
+# To replace every output, it returns a tuple of values that it has built.
 # It returns None if its pattern is not there, and raises `Declined` if it is there but must stay.
-Rule = Callable[[Node, Builder], Value | None]
+Rule = Callable[[Node, Builder], Value | tuple[Value, ...] | None]
 
 
 class Declined(Exception):
@@ -41,6 +42,11 @@ def apply(model: ir.Model, *rules: Rule) -> None:
                 result = None
             if result is None:
                 op.discard()
+            elif isinstance(result, tuple):
+                insert(node, op)
+                for old, new in zip(node.outputs, result, strict=True):
+                    take_over(old, new)
+                changed = True
             else:
                 changed |= replace(node, op, result)
         if changed:

@@ -23,6 +23,7 @@
 #include "ops/segment_softmax.h"
 #include "ops/self_loops.h"
 #include "ops/sort_edges.h"
+#include "ops/sort_order.h"
 #include "ops/weighted_neighbour_sum.h"
 #include "simd/target.h"
 
@@ -91,6 +92,8 @@ extern const Op kOps[] = {
      "int64 sorted_source, int64 sorted_target, int64 order", stateless<sort_edges>},
     {"WithSelfLoops", "int64 edge_index, int64 count", "int64 source, int64 target",
      stateless<with_self_loops>},
+    {"FloatOrder", "float32 keys, int64 limit", "int64 order", stateless<float_order>},
+    {"IntegerOrder", "int64 keys, int64 limit", "int64 order", stateless<integer_order>},
     {"RadiusSearch",
      "float32 x, float32 y, int64 batch_x, int64 batch_y, int64 limit, int64 skip_self, float32 "
      "squared_radius",

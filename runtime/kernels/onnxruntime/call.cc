@@ -147,6 +147,12 @@ Matrix<const float> Call::matrix(Port input, int64_t rows, int64_t width) const 
   return {data, shape[0], shape[1]};
 }
 
+Matrix<const int64_t> Call::integer_matrix(Port input) const {
+  int64_t shape[2];
+  auto* data = static_cast<const int64_t*>(checked_input(input, abi::kInt64, {kAny, kAny}, shape));
+  return {data, shape[0], shape[1]};
+}
+
 Indices Call::indices(Port input, int64_t size) const {
   auto* data = static_cast<const int64_t*>(checked_input(input, abi::kInt64, {size}, &size));
   return {input.name, data, size};

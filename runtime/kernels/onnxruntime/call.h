@@ -72,6 +72,7 @@ class Call {
 
   // Each of these returns an input, and throws if its type or shape is not the expected one.
   Matrix<const float> matrix(Port input, int64_t rows = kAny, int64_t width = kAny) const;
+  Matrix<const int64_t> integer_matrix(Port input) const;
   Indices indices(Port input, int64_t size = kAny) const;
   Edges edges(Port input, int64_t size = kAny) const;
   int64_t count(Port input) const;

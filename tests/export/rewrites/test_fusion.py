@@ -119,6 +119,19 @@ CASES = {
         lambda: Layer(nn.Sequential(nn.Linear(WIDTH, 2), nn.Linear(2, WIDTH)), "x"),
         {"Linear": 2},
     ),
+    "a sort across rows": (
+        lambda: Layer(lambda x: x.sort(dim=0, descending=True, stable=True), "x"),
+        {"FloatOrder": 1},
+    ),
+    "a sort of a middle axis": (
+        lambda: Layer(lambda x: x.view(-1, 4, 2).sort(dim=1, stable=True), "x"),
+        {"FloatOrder": 1},
+    ),
+    "a sort of indices": (
+        lambda: lambda x, edge_index: x[edge_index[0].sort(descending=True, stable=True).values],
+        {"IntegerOrder": 1},
+    ),
+    "the top few": (lambda: Layer(lambda x: x.topk(2).values, "x"), {"FloatOrder": 0}),
     "large weights": (lambda: Layer(nn.Linear(WIDTH, 2**14), "x"), {"Linear": 1}),
 }
 

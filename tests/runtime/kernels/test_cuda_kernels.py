@@ -16,7 +16,7 @@ import single_ops
 import stand_in
 import toys
 from gnnserve.export.ops import fused
-from gnnserve.export.ops.table import OPS, ROW_OPS, SEARCH_OPS
+from gnnserve.export.ops.table import OPS, ORDER_OPS, ROW_OPS, SEARCH_OPS
 from gnnserve.graphs import InputError
 from gnnserve.receipts.extractor import SHIPPED_MODEL
 from gnnserve.runtime import native, open_session
@@ -25,7 +25,7 @@ from gnnserve.runtime.cuda.trial import make_trial
 from single_ops import expected, make_inputs
 
 EMULATED = "emulated cuda"
-NAMES = [name for name in OPS if name not in {*ROW_OPS, *SEARCH_OPS, "WithSelfLoops"}]
+NAMES = [name for name in OPS if name not in {*ORDER_OPS, *ROW_OPS, *SEARCH_OPS, "WithSelfLoops"}]
 ops = pytest.mark.parametrize("name", [name for name in NAMES if name != "SortEdges"])
 ASCENDING, DESCENDING, SHUFFLED = range(3)
 

@@ -12,11 +12,12 @@ from onnxruntime.capi.onnxruntime_pybind11_state import Fail, InvalidArgument
 import dense
 import single_ops
 from gnnserve.export.ops import fused
-from gnnserve.export.ops.table import EDGE_OPS, OPS, ROW_OPS, SEARCH_OPS
+from gnnserve.export.ops.table import EDGE_OPS, OPS, ORDER_OPS, ROW_OPS, SEARCH_OPS
 from gnnserve.runtime import native
 from single_ops import PATHS, expected, make_inputs, run
 
-NAMES = [name for name in OPS if name not in SEARCH_OPS]  # Those are in test_search_ops.py.
+# The ops that are left out are in test_search_ops.py and test_order_ops.py.
+NAMES = [name for name in OPS if name not in SEARCH_OPS | ORDER_OPS]
 ops = pytest.mark.parametrize("name", [name for name in NAMES if name != "SortEdges"])
 KERNELS = PATHS[:-1]
 
