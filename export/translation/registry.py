@@ -40,6 +40,7 @@ from .aten import (  # noqa: F401  # Importing a module registers its translatio
     views,
 )
 from .aten.table import TRANSLATIONS, find_ops
+from .decompositions import DECOMPOSITIONS
 
 # torch's translations of these lose the answer on some inputs, and its decompositions do not.
 _BETTER_DECOMPOSED = """
@@ -77,6 +78,7 @@ def _decompositions() -> dict[Any, Callable[..., Any]]:
         **decomposition_table,
         **dict(torch.export.default_decompositions().items()),
         **torch.onnx.ops.aten_decompositions(),
+        **DECOMPOSITIONS,
     }
     return {op: rule for op, rule in table.items() if op not in kept and hasattr(op, "_schema")}
 
