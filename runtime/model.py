@@ -43,6 +43,7 @@ class Model:
         trace_prefix: Path | None = None,
     ) -> None:
         self.path, self.threads = Path(path), threads
+        earlier_maps = native.bfloat16_maps_prepared()
         self._session = open_session(
             path, device, threads, kernels, precision=precision, trace_prefix=trace_prefix
         )
@@ -56,7 +57,8 @@ class Model:
         cpu_kernels = native.chosen_kernels(kernels) if self.device == "cpu" else native.OFF
         has_cuda_kernels = self.device == "cuda" and native.wants_cuda_kernels(kernels)
         self.kernels = native.CUDA if has_cuda_kernels else cpu_kernels
-        self.precision: Precision = precision_in_use(precision, cpu_kernels, {*self.metadata.ops})
+        rounded_maps = native.bfloat16_maps_prepared() - earlier_maps
+        self.precision: Precision = precision_in_use(precision, cpu_kernels, rounded_maps)
         # The most nodes, edges or characters that one run may have.
         self.most_rows = 2**31 - 2
         if self.device == "cuda":

@@ -36,6 +36,16 @@ def bfloat16_instruction_sets() -> tuple[str, ...]:
     return _names("gnnserve_bfloat16_set")
 
 
+def bfloat16_maps_prepared() -> int:
+    """Return how many linear maps are in bfloat16, in all sessions that this thread has opened."""
+    path = library_path()
+    if path is None:
+        return 0
+    count = ctypes.CDLL(path).gnnserve_bfloat16_maps_prepared
+    count.restype = ctypes.c_size_t
+    return count()
+
+
 def kernel_ops() -> tuple[str, ...]:
     """Return the ops of the `gnnserve` domain that the library implements."""
     return _names("gnnserve_op")

@@ -11,8 +11,6 @@ log = logging.getLogger(__name__)
 
 Precision = Literal["fp32", "bf16"]
 
-_OPS_WITH_BFLOAT16 = {"Linear", "LinearRelu", "FusedRows"}
-
 
 def check_precision(precision: Precision) -> None:
     """Raise an `InputError` unless `precision` is one that we have."""
@@ -20,15 +18,21 @@ def check_precision(precision: Precision) -> None:
         raise InputError(f"precision must be fp32 or bf16, but is {precision!r}")
 
 
-def precision_in_use(wanted: Precision, kernels: str, ops: set[str]) -> Precision:
-    """Return the precision that a model with these ops runs in. Warn if bf16 gains nothing."""
+def precision_in_use(wanted: Precision, kernels: str, rounded_maps: int) -> Precision:
+    """Return the precision that a model runs in, and warn if bf16 gains nothing.
+
+    `rounded_maps` is how many of its linear maps the kernels have prepared in bfloat16.
+    """
     if wanted == "fp32":
         return wanted
     if kernels == native.OFF:
         _warn_once("it needs the CPU kernels, so the model runs in float32")
         return "fp32"
-    if ops.isdisjoint(_OPS_WITH_BFLOAT16):
-        _warn_once("the model has no linear map on the kernels, so it runs in float32")
+    if rounded_maps == 0:
+        _warn_once(
+            "the model has no linear map of at least 32 inputs and 32 outputs on the kernels, "
+            "so it runs in float32"
+        )
         return "fp32"
     if kernels not in native.bfloat16_instruction_sets():
         _warn_once(

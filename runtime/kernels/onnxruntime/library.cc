@@ -235,6 +235,8 @@ GNNSERVE_EXPORT const char* gnnserve_bfloat16_set(size_t number) {
   return number == 0 && has_bfloat16_instructions() ? "avx512" : nullptr;
 }
 
+GNNSERVE_EXPORT size_t gnnserve_bfloat16_maps_prepared() { return bfloat16_maps_prepared; }
+
 GNNSERVE_EXPORT const char* gnnserve_op(size_t number) { return op_at(number).name; }
 GNNSERVE_EXPORT const char* gnnserve_op_inputs(size_t number) { return op_at(number).inputs; }
 GNNSERVE_EXPORT const char* gnnserve_op_outputs(size_t number) { return op_at(number).outputs; }

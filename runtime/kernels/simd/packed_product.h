@@ -68,6 +68,7 @@ class PackedWeights {
                    std::min(depth_, width_) >= kMinBfloat16Side),
         panel_rows_(is_paired_ ? divide_up(depth_, 2) : depth_),
         max_sparse_entries_(sparse_limit(weight)) {
+    if (is_paired_) ++bfloat16_maps_prepared;
     float* next = data_ = storage_.reserve((panel_rows_ + 1) * divide_up(width_, kLanes) * kLanes);
     for (int64_t panel = 0; panel < panels(); ++panel) {
       const Span columns = columns_of(panel);
