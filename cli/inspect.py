@@ -11,6 +11,7 @@ from .messages import printable
 from .options import Device, Json, ModelFile, Precision, Threads
 
 _NAME_WIDTH = 22
+_MAX_PROFILE_ROWS = 20
 _ROLE_PHRASES = {
     "index": "points into {}",
     "offsets": "offsets into {}",
@@ -80,21 +81,24 @@ def inspect(
 
 
 def _show_profile(model: ModelFile, graphs: str, precision: Precision, as_json: bool) -> None:
-    from ..runtime.profiling import profile_files
+    from ..runtime.profiling import MAX_GRAPHS, profile_files
 
     profile = profile_files(model, graphs, precision)
     if as_json:
         print(json.dumps(asdict(profile)))
         return
+    graph_count = f"the first {MAX_GRAPHS}" if profile.graphs == MAX_GRAPHS else profile.graphs
     print(
-        f"graphs: {profile.graphs}; time in ops: {profile.milliseconds:.3f} ms on one thread; "
-        f"not fused: {profile.unfused_share:.0%}"
+        f"graphs: {graph_count}; time in ops: {profile.milliseconds:.3f} ms on one thread "
+        f"({profile.kernels}, {profile.precision}); not fused: {profile.unfused_share:.0%}"
     )
     print(f"{'share':>6} {'ms':>10} {'nodes':>6}  {'op':<{_NAME_WIDTH}} {'runs on':<12} result")
-    for each in profile.ops:
+    for each in profile.ops[:_MAX_PROFILE_ROWS]:
         runs_on = "kernels" if each.on_kernels else "not fused"
         figures = f"{each.share:>6.1%} {each.milliseconds:>10.3f} {each.nodes:>6}"
         print(printable(f"{figures}  {each.op:<{_NAME_WIDTH}} {runs_on:<12} {each.shape}"))
+    if rest := profile.ops[_MAX_PROFILE_ROWS:]:
+        print(f"{sum(each.share for each in rest):>6.1%} in quicker ops, which --json lists")
 
 
 def _describe_tensor(spec: Any) -> str:

@@ -47,6 +47,8 @@ class Profile:
     milliseconds: float
     unfused_share: float
     ops: list[OpTime]
+    kernels: str
+    precision: Precision
 
 
 def profile_files(
@@ -69,6 +71,8 @@ def profile_files(
         milliseconds=sum(op.milliseconds for op in ops),
         unfused_share=sum(op.share for op in ops if not op.on_kernels),
         ops=ops,
+        kernels=opened.kernels,
+        precision=opened.precision,
     )
 
 

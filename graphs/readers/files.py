@@ -109,7 +109,7 @@ class GraphFiles:
         else:
             piece.path.stat()  # A file that is missing is reported as that.
             if name.endswith(_TEXT_TABLES):
-                raise InputError("give tables as --nodes and --edges")
+                raise InputError("give tables as --nodes and --edges, to the predict command")
             raise InputError(f"the name must end in one of {', '.join(GRAPH_SUFFIXES)}")
 
     def _read_json(self, piece: Piece, size: int) -> Iterator[Record]:

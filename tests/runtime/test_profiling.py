@@ -59,7 +59,10 @@ def test_bad_graphs_are_refused_with_their_place(text, message, tmp_path):
 
 @pytest.mark.slow
 def test_the_command_prints_a_table_or_json():
-    _, titles, *rows = toys.cli("inspect", MODEL, "--profile", GRAPHS).stdout.splitlines()
+    shown = toys.cli("inspect", MODEL, "--profile", GRAPHS).stdout
+    summary, titles, *rows, rest = shown.splitlines()
     as_json = json.loads(toys.cli("inspect", MODEL, "--profile", GRAPHS, "--json").stdout)
     assert titles.split()[:4] == ["share", "ms", "nodes", "op"]
-    assert sorted(row.split()[3] for row in rows) == sorted(each["op"] for each in as_json["ops"])
+    assert f"({native.chosen_kernels()}, fp32)" in summary
+    assert {row.split()[3] for row in rows} <= {each["op"] for each in as_json["ops"]}
+    assert len(rows) == 20 < len(as_json["ops"]) and "in quicker ops" in rest
