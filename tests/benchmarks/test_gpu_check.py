@@ -20,6 +20,7 @@ from gpu_check import FAILED, NOT_RUN, OUT_OF_TIME, PASSED, Result, Step
 def runner(tmp_path):
     paths = [str(toys.ROOT / "benchmarks"), os.environ.get("PYTHONPATH", "")]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
+    environment.pop("PYTEST_XDIST_WORKER", None)  # A pytest that we start is not our worker.
     return gpu_check.Runner(tmp_path, environment, time.monotonic() + 60)
 
 
