@@ -45,7 +45,8 @@ def every_op_model() -> ir.Model:
 
     def argument(parameter: Parameter) -> ir.Value:
         shape = [_SIZES.get(str(axis), axis) for axis in parameter.axes]
-        name = "_".join(map(str, [parameter.name, *shape]))  # Ops share what they can.
+        # Ops share what they can.
+        name = "_".join(map(str, [parameter.name, parameter.dtype.name.lower(), *shape]))
         if name not in graph.initializers:
             graph.inputs.append(_stored(graph, name, _random_array(parameter, shape, random)))
         return graph.initializers[name]

@@ -14,7 +14,7 @@ def whole_sort(node: Node, op: Builder) -> tuple[Value, Value] | None:
     if node.op_type != "TopK":
         return None
     x, k = inputs_of(node)
-    if x.shape is None or x.dtype not in _OP_FOR:
+    if x.shape is None or x.dtype is None or x.dtype not in _OP_FOR:
         raise Declined("its keys are not float32 or int64, or their rank is not known")
     last = len(x.shape) - 1
     axis = node.attributes.get_int("axis", -1) % len(x.shape)
