@@ -143,6 +143,8 @@ torch.lstm_cell(small[:, :3], [small[:, :1]] * 2, *cell(weight, 4)) ~ 1
 self_attention(small, weight) ~ 99
 torch.gru_cell(small[:, :3], small[:, :1], *cell(weight, 3)) ~ 1; asserting(x)
 x * torch.tensor([2.0])
+F.group_norm(small.view(-1, 2, 3), 1) ~ 9; F.group_norm(small.T[None], 2)[0].T ~ 9
+small.clone().as_strided((small.size(0), 2), (6, 2), 1)
 F.instance_norm(small.view(-1, 2, 3)) ~ 9; x.T.reshape(-1); x.T.flatten(); x.new_empty(2).fill_(1)
 x[:]
 torch.empty_like(x).copy_(y); x * x.numel(); x[: x.size(0) // 2]; x * (x > 0).sum().item()

@@ -133,10 +133,6 @@ CASES = {
     ),
     "the top few": (lambda: Layer(lambda x: x.topk(2).values, "x"), {"FloatOrder": 0}),
     "a group norm": (lambda: Layer(nn.GroupNorm(2, WIDTH), "x"), {"FusedRows": 1}),
-    "a group norm across edges": (
-        lambda: lambda x, edge_index: nn.functional.group_norm(x[edge_index[0]].T[None], 2)[0].T,
-        {},
-    ),
     "large weights": (lambda: Layer(nn.Linear(WIDTH, 2**14), "x"), {"Linear": 1}),
 }
 

@@ -77,5 +77,5 @@ def test_structural_ops_on_no_rows_and_on_one(structural, letter, rows):
 def test_the_list_of_tested_ops_is_true(elementwise, structural):
     files = [export(letter) for export in (elementwise, structural) for letter in DTYPES]
     exercised = set().union(*(aten_ops(file.captured.program) for file in files))
-    assert not TESTED_OPS - exercised, "these are listed, but no case calls them"
+    assert not TESTED_OPS - exercised, f"no case calls {' '.join(sorted(TESTED_OPS - exercised))}"
     assert not exercised - TESTED_OPS, f"list these: {' '.join(sorted(exercised - TESTED_OPS))}"
