@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -64,5 +65,8 @@ def test_the_command_prints_a_table_or_json():
     as_json = json.loads(toys.cli("inspect", MODEL, "--profile", GRAPHS, "--json").stdout)
     assert titles.split()[:4] == ["share", "ms", "nodes", "op"]
     assert f"({native.chosen_kernels()}, fp32)" in summary
-    assert {row.split()[3] for row in rows} <= {each["op"] for each in as_json["ops"]}
+    assert Counter(row.split()[3] for row in rows) <= Counter(each["op"] for each in as_json["ops"])
+    shares = [float(row.split("%")[0]) for row in rows]
+    assert shares == sorted(shares, reverse=True)
+    assert sum(shares) + float(rest.split("%")[0]) == pytest.approx(100, abs=21 * 0.05)  # Rounding
     assert len(rows) == 20 < len(as_json["ops"]) and "in quicker ops" in rest
