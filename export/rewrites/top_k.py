@@ -23,7 +23,7 @@ def whole_sort(node: Node, op: Builder) -> tuple[Value, Value] | None:
 
     keys = x
     if node.attributes.get_int("largest", 1):
-        # Unlike -x, this cannot overflow.
+        # Integers are reversed as -1 - x, because -x overflows on the lowest one.
         keys = op.Neg(x) if x.dtype == DataType.FLOAT else op.Sub(-1, x)
     swap = list(range(last + 1))
     swap[axis], swap[last] = last, axis

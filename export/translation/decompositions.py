@@ -24,17 +24,17 @@ def _group_norm(
     """Return a group norm and its statistics, as a layer norm of each group. That can be fused."""
     size = channels // groups * positions
     if not isinstance(size, int):  # A group may then be empty, which a layer norm cannot take.
-        torchs = decomposition_table[_GROUP_NORM]
-        return torchs(x, weight, bias, rows, channels, positions, groups, eps)
+        torch_decomposition = decomposition_table[_GROUP_NORM]
+        return torch_decomposition(x, weight, bias, rows, channels, positions, groups, eps)
     grouped = x.reshape(rows, groups, size)
-    standard, mean, factor = torch.native_layer_norm(grouped, [size], None, None, eps)
-    result = standard.reshape(x.shape)
+    normalised, mean, inverse_std = torch.native_layer_norm(grouped, [size], None, None, eps)
+    result = normalised.reshape(x.shape)
     by_channel = [channels, *[1] * (x.dim() - 2)]
     if weight is not None:
         result = result * weight.view(by_channel)
     if bias is not None:
         result = result + bias.view(by_channel)
-    return result, mean.squeeze(2), factor.squeeze(2)
+    return result, mean.squeeze(2), inverse_std.squeeze(2)
 
 
 DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {_GROUP_NORM: _group_norm}

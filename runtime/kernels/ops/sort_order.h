@@ -27,8 +27,8 @@ inline uint64_t as_unsigned(float key) {
   constexpr uint32_t kSign = 0x80000000;
   uint32_t bits;
   std::memcpy(&bits, &key, sizeof bits);
-  const uint32_t size = bits & ~kSign;
-  return bits & kSign ? kSign - size : kSign + size;  // So -0 equals 0.
+  const uint32_t magnitude = bits & ~kSign;
+  return bits & kSign ? kSign - magnitude : kSign + magnitude;  // So -0 equals 0.
 }
 
 // Sorts rows of one length, one after another, in the same working memory.
@@ -43,7 +43,11 @@ class RowSorter {
     for (size_t at = 0; at < keys_.size(); ++at) keys_[at] = as_unsigned(row[at]);
     std::iota(order_.begin(), order_.end(), 0);
     if (std::is_sorted(keys_.begin(), keys_.end())) return order_.data();
-    keys_.size() <= kMaxCountedKeys ? count_lower_keys() : radix_sort();
+    if (keys_.size() <= kMaxCountedKeys) {
+      count_lower_keys();
+    } else {
+      radix_sort();
+    }
     return order_.data();
   }
 
