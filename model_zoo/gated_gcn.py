@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from .fused import fused_layout
+from .fused_layers import GatedMean
 from .norms import AGN, NORMS, EdgeAGN
 from .operators import operator
 from .segments import graph_membership, segment_sum
@@ -63,6 +65,9 @@ class GatedGCN(nn.Module):
         num_graphs: int | None = None,
     ) -> tuple[Tensor, Tensor]:
         """Update `x [N, width]` and `edge_attr [E, width]`."""
+        if fused_layout(x, edge_index, batch, num_graphs) is not None:
+            batch, num_graphs = graph_membership(batch, num_graphs, x.shape[0], x.device)
+            return self.fused_step(x, edge_index, edge_attr, batch, num_graphs)
         nodes, edges = gated_aggregate(
             self.own(x),
             self.message(x),
@@ -76,6 +81,40 @@ class GatedGCN(nn.Module):
             nodes = self.node_norm(nodes, edge_index, batch, num_graphs)
             edges = self.edge_norm(edges, edge_index, batch, num_graphs)
         return x + self.dropout(torch.relu(nodes)), edge_attr + torch.relu(edges)
+
+    def fused_step(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edges: Tensor,
+        batch: Tensor,
+        num_graphs: int,
+        embed: nn.Linear | None = None,
+        update_edges: bool = True,
+    ) -> tuple[Tensor, Tensor]:
+        """`forward` for a batch that has a `fused_layout`, with two savings for a stack of layers.
+
+        Args:
+            embed: For the first layer, the map that makes states of `edges`, which are then raw
+                features. It is folded into `self.edge`, which spares an E x d x d product.
+            update_edges: False for the last layer, which then returns `edges` as they are.
+        """
+        layout = fused_layout(x, edge_index, batch, num_graphs)
+        assert layout is not None
+        weight, bias = self.edge.weight, self.edge.bias
+        if embed is not None:
+            weight, bias = weight @ embed.weight, self.edge(embed.bias)
+        ends = self.at_target(x) + bias, self.at_source(x)
+        mean, logits = GatedMean.apply(self.message(x), *ends, edges, weight, layout, GATE_EPSILON)
+        nodes = self.own(x) + mean
+        if self.node_norm is not None:
+            nodes = self.node_norm(nodes, edge_index, batch, num_graphs)
+        x = x + self.dropout(nodes.relu())
+        if not update_edges:
+            return x, edges
+        if self.edge_norm is not None:
+            logits = self.edge_norm(logits, edge_index, batch, num_graphs)
+        return x, (edges if embed is None else embed(edges)) + logits.relu()
 
 
 class GatedGCNStack(nn.Module):
@@ -104,8 +143,19 @@ class GatedGCNStack(nn.Module):
         num_graphs: int | None = None,
     ) -> Tensor:
         """Return the node states `[N, width]`."""
+        return self.states(x, edge_index, edge_attr, batch, num_graphs)[0]
+
+    def states(
+        self,
+        x: Tensor,
+        edge_index: Tensor,
+        edge_attr: Tensor,
+        batch: Tensor | None = None,
+        num_graphs: int | None = None,
+    ) -> tuple[Tensor, Tensor]:
+        """Return the node states `[N, width]` and the edge states `[E, width]`."""
         batch, num_graphs = graph_membership(batch, num_graphs, x.shape[0], x.device)
         x, edge_attr = self.embed_nodes(x), self.embed_edges(edge_attr)
         for layer in self.layers:
             x, edge_attr = layer(x, edge_index, edge_attr, batch, num_graphs)
-        return x
+        return x, edge_attr
