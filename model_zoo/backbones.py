@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from ..base.errors import InputError
 from .diag_gcn import Activation, Attention, DiagGCN, Rescaling
 from .encoders import with_values
+from .fused import fused_layout
 from .gat import GAT
 from .gated_gcn import GatedGCN
 from .gcn import GCN, MLP
@@ -81,10 +82,27 @@ class ResidualBackbone(nn.Module):
         if self.embed_edges is not None:
             if edges is None:
                 edges = x.new_ones(edge_index.shape[1], 1)
+            if fused_layout(x, edge_index, batch, num_graphs) is not None:
+                return self._fused_gated_layers(x, edge_index, edges, batch, num_graphs)
             edges = self.embed_edges(edges)
         for layer in self.layers:
             if isinstance(layer, GatedGCN):
                 x, edges = layer(x, edge_index, edges, batch, num_graphs)
+            else:
+                x = layer(x, edge_index, batch, num_graphs)
+        return x
+
+    def _fused_gated_layers(
+        self, x: Tensor, edge_index: Tensor, edges: Tensor, batch: Tensor, num_graphs: int
+    ) -> Tensor:
+        """Run the layers on raw `edges`, and leave out the last edge states, which none reads."""
+        gated = [layer for layer in self.layers if isinstance(layer, GatedGCN)]
+        for layer in self.layers:
+            if isinstance(layer, GatedGCN):
+                embed = self.embed_edges if layer is gated[0] else None
+                x, edges = layer.fused_step(
+                    x, edge_index, edges, batch, num_graphs, embed, layer is not gated[-1]
+                )
             else:
                 x = layer(x, edge_index, batch, num_graphs)
         return x

@@ -114,7 +114,9 @@ class GatedGCN(nn.Module):
             return x, edges
         if self.edge_norm is not None:
             logits = self.edge_norm(logits, edge_index, batch, num_graphs)
-        return x, (edges if embed is None else embed(edges)) + logits.relu()
+        if embed is None:
+            return x, edges + logits.relu()
+        return x, (logits.relu() + embed.bias).addmm_(edges, embed.weight.T)
 
 
 class GatedGCNStack(nn.Module):

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
+from .fused import fused_layout
+from .fused_layers import NeighbourMean
 from .neighbours import neighbour_mean
 from .norms import AGN, NORMS
 
@@ -32,7 +34,11 @@ class GCN(nn.Module):
         num_graphs: int | None = None,
     ) -> Tensor:
         """Update `x [N, width]`."""
-        update = self.linear(self.gather(x, edge_index))
+        layout = fused_layout(x, edge_index, batch, num_graphs)
+        if layout is not None and type(self).gather is GCN.gather:
+            update = self.linear(NeighbourMean.apply(x, layout))
+        else:
+            update = self.linear(self.gather(x, edge_index))
         if self.norm is not None:
             update = self.norm(update, edge_index, batch, num_graphs)
         return x + self.dropout(update.relu())

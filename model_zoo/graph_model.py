@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from ..base.errors import InputError
 from .backbones import Architecture, DiagBackbone, ResidualBackbone
 from .encoders import Columns, FeatureEncoder, Scaling, random_walk_encoding
+from .fused import Layout, fused_layout
+from .fused_layers import SumOfEnds
 from .segments import graph_membership, segment_mean, segment_sum
 
 Level = Literal["nodes", "edges", "pairs", "graphs"]
@@ -111,6 +113,10 @@ class GraphModel(nn.Module):
             states = pool(states, batch, num_graphs)
         if self.problem.level in ("nodes", "graphs"):
             return self.head(states), states
+        if self.problem.level == "edges":
+            layout = fused_layout(states, edge_index, batch, num_graphs)
+            if layout is not None:
+                return _fused_edge_head(self.head, states, layout), states
         scored = edge_index if self.problem.level == "edges" else pairs
         if scored is None:
             raise InputError("a link model needs pairs to score")
@@ -136,6 +142,17 @@ class GraphModel(nn.Module):
             if edges is not None:
                 edges = torch.cat([edges, edges.new_zeros(x.shape[0], edges.shape[1])])
         return self.backbone(x, edge_index, edges, batch, num_graphs)
+
+
+def _fused_edge_head(head: nn.Sequential, states: Tensor, layout: Layout) -> Tensor:
+    """Return `head` of each edge's two nodes, with its first map applied once for each node."""
+    first, *others = head
+    assert isinstance(first, nn.Linear)
+    of_source, of_target = first.weight.chunk(2, 1)
+    hidden = SumOfEnds.apply(states @ of_target.T + first.bias, states @ of_source.T, layout)
+    for module in others:
+        hidden = module(hidden)
+    return hidden
 
 
 def _head(width: int, size: int) -> nn.Sequential:

@@ -20,6 +20,8 @@ import torch
 from torch import Tensor, nn
 
 from ..base.errors import InputError
+from .fused import Layout, fused_layout
+from .fused_norm import Moments, ScaleAndShift, pool_over_adjacent, pool_over_graphs
 from .operators import operator
 from .segments import graph_membership, segment_mean, segment_sum, size_from
 
@@ -78,6 +80,9 @@ class AGN(nn.Module):
 
         gated_weights = self.gates * self.weight
         weights = {name: gated_weights[row] for row, name in enumerate(self.norms)}
+        layout = fused_layout(x, edge_index, batch, num_graphs)
+        if layout is not None and self.norms != ("batch",):  # torch has fused that one.
+            return self._fused_mix(x, weights, layout)
         scale, shift, batch_term = None, self.bias, None
         if "batch" in weights and self.training and x.shape[0] > 0:
             batch_term = self._batch_norm_in_training(x, weights["batch"])
@@ -103,9 +108,41 @@ class AGN(nn.Module):
             x, weight, self.bias, None, None, training=True, momentum=0, eps=EPSILON
         )
         variance = (inverse_deviation.detach() ** -2 - EPSILON).clamp(min=0)
-        self.running_mean.lerp_(mean.detach(), MOMENTUM)
-        self.running_variance.lerp_(variance, MOMENTUM)
+        self._update_running_statistics(mean, variance)
         return out
+
+    def _update_running_statistics(self, mean: Tensor, variance: Tensor) -> None:
+        self.running_mean.lerp_(mean.detach(), MOMENTUM)
+        self.running_variance.lerp_(variance.detach(), MOMENTUM)
+
+    def _fused_mix(self, x: Tensor, weights: dict[str, Tensor], layout: Layout) -> Tensor:
+        """Return the same mix as one scale and one shift: see `fused_norm.py`."""
+        graphs = layout.edges_by_graph if self.on_edges else layout.nodes_by_graph
+        by_row = [name for name in ("node", "adjacency") if name in weights]
+        graph_mean, graph_variance, *row_moments = Moments.apply(x, graphs, bool(by_row))
+
+        moments = {"graph": (graph_mean, graph_variance)}
+        if "batch" in weights and self.training:
+            moments["batch"] = pool_over_graphs(graph_mean, graph_variance, graphs)
+            self._update_running_statistics(*moments["batch"])
+        elif "batch" in weights:
+            moments["batch"] = self.running_mean, self.running_variance
+        scale, shift = torch.zeros_like(graph_mean), self.bias.expand_as(graph_mean)
+        for name, (mean, variance) in moments.items():
+            if name in weights:
+                gain = weights[name] * (variance + EPSILON).rsqrt()
+                scale, shift = scale + gain, shift - mean * gain
+        if not by_row:
+            return ScaleAndShift.apply(x, graphs, scale, shift, None, None, None)
+
+        row_mean, row_variance = row_moments
+        moments["node"] = row_mean, row_variance
+        if "adjacency" in weights:
+            moments["adjacency"] = pool_over_adjacent(row_mean, row_variance, layout, self.on_edges)
+        row_scale = (torch.stack([moments[name][1] for name in by_row]) + EPSILON).rsqrt()
+        row_shift = -torch.stack([moments[name][0] for name in by_row]) * row_scale
+        row_weights = torch.stack([weights[name] for name in by_row])
+        return ScaleAndShift.apply(x, graphs, scale, shift, row_scale, row_shift, row_weights)
 
     def extra_repr(self) -> str:
         return f"{self.weight.shape[0]}, norms={self.norms}"
