@@ -1,7 +1,8 @@
-"""Times a CLUSTER epoch against PyG's layers, and a training step on a very large graph."""
+"""Times a step on a very large graph, a CLUSTER epoch against PyG's, and the fused steps."""
 
 import resource
 import time
+from contextlib import nullcontext
 from random import Random
 
 import torch
@@ -12,14 +13,24 @@ from torch_geometric.loader import DataLoader
 
 import workloads
 from gnnserve.model_zoo import Architecture, Columns, GraphModel, Problem
+from gnnserve.model_zoo.fused import fused_steps
 from gnnserve.train.graph_tasks.datasets import open_data
 from gnnserve.train.graph_tasks.model import build_model
 from gnnserve.train.graph_tasks.training_data import GraphTrainingData
+from gnnserve.train.processes import ALONE
 from gnnserve.train.recipe import load_recipe
 from gnnserve.train.torch_setup import tune_process
 from timing import header, row
 
 SHARE, WIDTH = 0.064, 146  # Five batches of 128: an epoch is 79 such.
+GCN_16 = ["model.layer=gcn", "model.layers=16", "model.width=172"]
+STEPS = {  # The recipe, its overrides and the batch size.
+    "CLUSTER, GatedGCN, graph-wise norm": ("cluster", ["model.norm=graph"], 4),
+    "CLUSTER, GatedGCN, AGN": ("cluster", [], 4),
+    "CLUSTER, GatedGCN, AGN, in the paper's batches": ("cluster", [], 128),
+    "CLUSTER, GCN of 16 layers, AGN": ("cluster", GCN_16, 8),
+    "TSP, GatedGCN, graph-wise norm": ("tsp", ["model.norm=graph"], 2),
+}
 
 
 class FromPyG(nn.Module):
@@ -54,7 +65,8 @@ def large_step() -> None:
     inputs = workloads.merged(workloads.power_law(235_868, 2_358_104))
     problem = Problem("nodes", "class", 2, Columns(workloads.FEATURES))
     model = GraphModel(problem, Architecture("gcn", layers=3, width=74))
-    taken = seconds(model, [inputs], lambda m, batch: m.unscaled(**batch)[0].square().mean())
+    with fused_steps():
+        taken = seconds(model, [inputs], lambda m, batch: m.unscaled(**batch)[0].square().mean())
     header("GCN + AGN, 3 layers of 74, 235,868 nodes, 2,358,104 edges", "Seconds", "Peak GB")
     row("one training step", taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20)
 
@@ -68,11 +80,36 @@ def cluster_epoch() -> None:
         Data(torch.tensor(g.x[:, 0]).long(), torch.tensor(g.edge_index), y=torch.tensor(g.y))
         for g in (record.graph for record in open_data("cluster", None, SHARE)("train"))
     ]
-    ours = seconds(model, data.batches(Random(0)), data.loss)
+    with fused_steps():
+        ours = seconds(model, data.batches(Random(0)), lambda m, b: data.loss(m, b, ALONE))
     loader = DataLoader(graphs, 128, shuffle=True)
     theirs = seconds(FromPyG(), loader, lambda m, b: nn.functional.cross_entropy(m(b), b.y))
     header("GCN with graph-wise norm on CLUSTER", "Ours, s", "PyG, s", "Times as fast")
     row(f"{len(graphs)} graphs in batches of 128", ours, theirs, theirs / ours)
+
+
+def fused_against_plain(name: str, overrides: list[str], batch_size: int) -> tuple[float, float]:
+    """Return the milliseconds that training takes for each graph: plain, and then fused."""
+    graphs = max(batch_size, 48)
+    sizes = [f"data.share={graphs / 10_000}", f"training.batch_size={batch_size}"]
+    recipe = load_recipe(name, [*overrides, *sizes])
+    data = GraphTrainingData(recipe, None)
+    model = build_model(recipe, data.spec)
+    batches = list(data.batches(Random(0)))
+    times = []
+    for context in (nullcontext, fused_steps):
+        with context():
+            taken = [seconds(model, batches, lambda m, b: data.loss(m, b, ALONE)) for _ in range(2)]
+        times.append(1000 * min(taken) / sum(map(len, batches)))
+    return times[0], times[1]
+
+
+def fused_table() -> None:
+    """Print what the fused steps gain on the papers' models."""
+    header("Training", "Batch", "Plain, ms a graph", "Fused, ms a graph", "Times as fast")
+    for title, (name, overrides, batch_size) in STEPS.items():
+        plain, fused = fused_against_plain(name, overrides, batch_size)
+        row(title, batch_size, plain, fused, plain / fused)
 
 
 if __name__ == "__main__":
@@ -80,3 +117,4 @@ if __name__ == "__main__":
     tune_process()
     large_step()
     cluster_epoch()
+    fused_table()

@@ -13,6 +13,7 @@ from rich.progress import Progress, TimeElapsedColumn
 from torch import Tensor, nn
 
 from ..base.errors import InputError, ModelError
+from ..model_zoo.fused import fused_steps
 from .processes import Processes
 from .recipe import Training
 from .run_folder import BEST, LAST, Run
@@ -134,7 +135,8 @@ class EpochLoop:
         first_step = (epoch - 1) * self._data.steps_per_epoch + 1
         total_loss = 0.0
         for step, batch in enumerate(self._data.batches(random), first_step):
-            own_loss = loss_of(batch)
+            with fused_steps():
+                own_loss = loss_of(batch)
             self._optimizer.zero_grad()
             # The processes' parts of the loss add up, but their gradients are averaged.
             (own_loss * self._processes.count).backward()

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from ...graphs import Batch
 from ...model_zoo import Columns, GraphModel, Problem
+from ...model_zoo.fused import fused_steps
 from ..recipe import Recipe
 from .examples import FEATURE_MATRICES, Example
 from .spec import LEVELS, TaskSpec
@@ -47,7 +48,8 @@ def predict_all(model: nn.Module, spec: TaskSpec, examples: Sequence[Example]) -
     predictions = []
     for start in range(0, len(examples), batch_size):
         batch = examples[start : start + batch_size]
-        outputs = model(**model_inputs(model, spec, batch))
+        with fused_steps():
+            outputs = model(**model_inputs(model, spec, batch))
         merged = outputs["values" if spec.output == "value" else "scores"].cpu().numpy()
         boundaries = list(accumulate(len(example.mask) for example in batch))
         predictions += np.split(merged, boundaries[:-1])
