@@ -1,28 +1,25 @@
 """Makes up pages that are no receipts, though they may hold names, dates and prices."""
 
-from datetime import datetime, timedelta
 from itertools import islice
-from random import Random
 
-from ....receipts.document import Document
-from ..datasets.examples import Example
-from .typesetting import Design, Page
-from .wording import Wording
+from .draft import Draft
 
 
-def other_page(random: Random, design: Design) -> Example:
-    """Return a page of prose, a letter, a menu, a table, a form or a few stray words."""
-    wording = Wording(random)
-    page = Page(design, random)
+def print_other_page(draft: Draft) -> None:
+    """Print a page of prose, a letter, a menu, a table, a form or a few stray words."""
+    random = draft.random
+    wording = draft.wording
+    page = draft.page
     words = wording.words
+    money = draft.money.with_currency
 
     def day() -> str:
-        return wording.date(datetime(2004, 1, 1) + timedelta(days=random.randrange(11_000)))
+        return draft.other_date(-2000, 2000)
 
     def prose() -> None:
         for _ in range(random.randint(1, 12)):
             aside = random.choice(
-                [*[""] * 9, day(), wording.money(random.randrange(9999)), wording("word")]
+                [*[""] * 9, day(), money(random.randrange(9999)), wording("word")]
             )
             page.row(f"{words(2, 5)} {aside} {words(1, 4)}{random.choice(['', '', ',', '.'])}")
 
@@ -40,7 +37,7 @@ def other_page(random: Random, design: Design) -> Example:
             page.heading(wording("town"))
         page.heading(random.choice(["Menu", "Starters", "Mains", "Drinks", "Price list"]), 1.5)
         for _ in range(random.randint(3, 9)):
-            page.row(wording("item"), wording.money(50 * random.randint(4, 60)))
+            page.row(wording("item"), money(50 * random.randint(4, 60)))
             if random.random() < 0.5:
                 page.row(words(3, 7))
 
@@ -64,7 +61,5 @@ def other_page(random: Random, design: Design) -> Example:
         if random.random() < 0.4:
             page.row(f"{words(1, 2)} {random.choice(['', '', 1, 2, 14])}")
         part()
-    document = page.document()
     if random.random() < 0.15:
-        document = Document(document.boxes[: random.randint(1, 3)])
-    return Example("generated", document, {})
+        del page.boxes[random.randint(1, 3) :]

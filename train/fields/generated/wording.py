@@ -1,4 +1,4 @@
-"""Draws phrases, dates and amounts as one country prints them, from `wording.toml`."""
+"""Draws phrases and dates as one country prints them, from the files in `phrases`."""
 
 import re
 import string
@@ -13,6 +13,8 @@ from babel.dates import get_day_names, get_month_names
 from faker import Faker
 from faker.providers.lorem.en_US import Provider as English
 
+# A country must come after the one that it is `like`.
+_PHRASE_FILES = ("shops", "items", "sums", "invoices", "more_countries")
 _SLOT = re.compile(r"\{(\w+)\}|<(\w+)>|[#^?~]")
 _SYMBOLS = {"#": string.digits, "^": "123456789", "?": string.ascii_uppercase, "~": "#"}
 _FUNCTION_WORDS = (
@@ -20,15 +22,25 @@ _FUNCTION_WORDS = (
 )
 _ONSETS = "b c d f g h j k l m n p r s t v w z ch sh st tr br mc y".split()
 _NUCLEI = "a e i o u a o ar an el er in on or al ee ix us".split()
+_ORDINAL_ENDINGS = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}
 
 
 @cache
-def _countries() -> list[dict[str, Any]]:
+def countries() -> dict[str, dict[str, Any]]:
     """Return each country's table, filled in from the country that it is `like`."""
-    tables = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))["countries"]
-    for name, table in tables.items():
-        tables[name] = tables.get(table.get("like"), {}) | table
-    return list(tables.values())
+    tables: dict[str, dict[str, Any]] = {}
+    for name in _PHRASE_FILES:
+        path = Path(__file__).with_name("phrases") / f"{name}.toml"
+        for code, table in tomllib.loads(path.read_text("utf-8")).items():
+            tables.setdefault(code, {}).update(table)
+    for code, table in tables.items():
+        tables[code] = tables.get(table.get("like", ""), {}) | table
+    return tables
+
+
+@cache
+def _choices(phrases: str) -> list[str]:
+    return phrases.split("|")
 
 
 @cache
@@ -41,38 +53,40 @@ def _faker(locale: str) -> Faker:
     return faker
 
 
+@cache
+def _month_name(month: int, width: Any, locale: str) -> str:
+    return " ".join(get_month_names(width, locale=locale)[month].split())
+
+
 class Wording:
-    """The phrases of one random shop, which keeps to one way of writing dates and money."""
+    """The phrases of one random shop, which keeps to one way of writing dates."""
 
     def __init__(self, random: Random) -> None:
-        countries = _countries()
-        (self.country,) = random.choices(countries, [country["share"] for country in countries])
-        self._random, self._faker = random, _faker(self.country["locale"])
+        tables = countries()
+        (self.code,) = random.choices(list(tables), [table["share"] for table in tables.values()])
+        self.country = tables[self.code]
+        self._random = random
+        self._calendar_locale = self.country.get("calendar_locale", self.country["locale"])
+        self._faker = _faker(self.country["locale"])
         self._faker.seed_instance(random.getrandbits(32))
-        self._currency_format = self._pick("sign")
         self._date_format = self._pick("dates")
-        self._drops_leading_zeros = random.random() < 0.3
-        self._groups_thousands = random.random() < 0.6
-        self._decimal_mark = self.country["decimal"] if random.random() < 0.85 else "."
-        is_local_style = self._decimal_mark == self.country["decimal"]
-        self._thousands_mark = self._pick("group") if is_local_style else ","
-        self._negative_format = random.choice(["-%s", "-%s", "-%s", "-%s", "%s-", "(%s)", "%s CR"])
-        self._minus_outside = self._currency_format.endswith("%s") and random.random() < 0.6
-        self._zero_cents_suffix = random.choice(["", "", f"{self._decimal_mark}-"])
-        self.round_prices = random.random() < (0.7 if "round_prices" in self.country else 0.06)
-        self._drops_trailing_zeros = random.random() < (0.5 if self.round_prices else 0.02)
+        self._drops_leading_zeros = random.random() < 0.25
         self.shop = self("name")
 
     def __call__(self, key: str) -> str:
-        """Return a random phrase for a key of `wording.toml`, an invented name, or some "prose"."""
+        """Return a random phrase for a key, or an invented ("coined") name, or some "prose"."""
         if key == "coined":
             count = self._random.randint(1, 3)
             parts = (self._random.choice(sounds) for sounds in (_ONSETS, _NUCLEI) * count)
             return ("".join(parts) + self._random.choice(["", "", *_ONSETS[:18]])).title()
         if key == "prose":
             return self.words(3, 7)
-        phrase = _SLOT.sub(self._fill, self._pick(key))
+        phrase = self.expand(self._pick(key))
         return phrase % re.sub(r"\W", "", self.shop).lower() if key == "site" else phrase
+
+    def expand(self, template: str) -> str:
+        """Return a phrase with its slots and symbols filled at random."""
+        return _SLOT.sub(self._fill, template)
 
     def words(self, min_words: int, max_words: int) -> str:
         """Return random English words."""
@@ -81,50 +95,31 @@ class Wording:
         return " ".join(map(self._random.choice, pools))
 
     def date(self, moment: datetime) -> str:
+        """Spell a date in the shop's way."""
         pattern = self._date_format
-        for code in ("%B", "%b"):
+        for code, width in (("%B", "wide"), ("%b", "abbreviated")):
             if code in pattern:
-                width = "wide" if code == "%B" else "abbreviated"
-                month = get_month_names(width, locale=self.country["locale"])[moment.month]
+                month = _month_name(moment.month, width, self._calendar_locale)
                 pattern = pattern.replace(code, month)
-        ending = {1: "st", 2: "nd", 3: "rd", 21: "st", 22: "nd", 23: "rd", 31: "st"}.get(
-            moment.day, "th"
-        )
-        text = moment.strftime(pattern.replace("%o", f"{moment.day}{ending}"))
-        return re.sub(r"(?<!\d)0(?=\d\D)", "", text) if self._drops_leading_zeros else text
+        ordinal = f"{moment.day}{_ORDINAL_ENDINGS.get(moment.day, 'th')}"
+        text = moment.strftime(pattern.replace("%o", ordinal))
+        if self._drops_leading_zeros and not pattern.startswith(("%Y", "%y")):
+            return re.sub(r"(?<!\d)0(?=\d\D)", "", text)
+        return text
 
     def weekday(self, moment: datetime) -> str:
+        """Return the name of the day, long or short."""
         width = "wide" if self._random.random() < 0.3 else "abbreviated"
-        name = get_day_names(width, locale=self.country["locale"])[moment.weekday()]
+        name = get_day_names(width, locale=self._calendar_locale)[moment.weekday()]
         return name + self._random.choice(["", "", ","])
 
     def time(self, moment: datetime) -> str:
+        """Spell the time of day."""
         text = moment.strftime(self._pick("times"))
         return text.removeprefix("0") if self._drops_leading_zeros else text
 
-    def number(self, cents: int) -> str:
-        """Spell an amount without its currency."""
-        if cents < 0:
-            return self._negative_format % self.number(-cents)
-        text = f"{cents / 100:,.2f}" if self._groups_thousands else f"{cents / 100:.2f}"
-        text = text.rstrip("0").rstrip(".") if self._drops_trailing_zeros else text
-        text = text.translate(str.maketrans(".,", self._decimal_mark + self._thousands_mark))
-        if self._drops_trailing_zeros and cents % 100 == 0:
-            text += self._zero_cents_suffix
-        return text
-
-    def money(self, cents: int) -> str:
-        """Spell an amount with its currency."""
-        if cents < 0 and self._minus_outside:
-            return self._negative_format % self.money(-cents)
-        return self._currency_format % self.number(cents)
-
-    def answer(self, cents: int) -> str:
-        """Return the shortest part of `money` that still gives the amount."""
-        return self.money(cents) if cents < 0 and self._minus_outside else self.number(cents)
-
     def _pick(self, key: str) -> str:
-        return self._random.choice(self.country[key].split("|"))
+        return self._random.choice(_choices(self.country[key]))
 
     def _fill(self, slot: re.Match[str]) -> str:
         """Fill `{key}` with a phrase, `<method>` by Faker, or a symbol with a character."""
