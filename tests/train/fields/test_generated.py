@@ -26,7 +26,7 @@ def examples():
 
 
 def amount(text):
-    value = read_amount(text)
+    value = read_amount(text.replace(",-", ",00"))
     assert value is not None, text
     return value
 

@@ -19,7 +19,7 @@ class Letterhead:
         name = wording.shop
         self._address = address_lines(draft)
         self._separator = draft.random.choice([", ", ", ", " - ", " · ", " | ", " • "])
-        has_legal_form = name.endswith(tuple(wording.country["legal"].split("|")))
+        has_legal_form = any(form in name for form in wording.country["legal"].split("|"))
         self._legal_name = name if has_legal_form else f"{name} {wording('legal')}"
         is_registered = "registered" in wording.country
         self._name = self._legal_name if is_registered or draft.one_in(2) else name
