@@ -54,3 +54,21 @@ def edge_features(layout: Layout, cents: Cents, edge_index: NDArray[np.int64]) -
             both_have_amounts & (np.abs(difference) <= _MAX_ROUNDING_CENTS)
         ),
     }
+
+
+def row_features(layout: Layout, edge_index: NDArray[np.int64]) -> Features:
+    """Describe how likely each edge's two boxes are to share a row or a column of a table."""
+    source, target = edge_index
+    corners = layout.corners[edge_index]  # [2, edges, 4]
+    shared = corners[..., 2:].min(0) - corners[..., :2].max(0)
+    smaller = (corners[..., 2:] - corners[..., :2]).min(0)
+    horizontal, vertical = (shared / np.maximum(smaller, 0.1)).clip(-1, 1).T
+    lines_down = layout.line[source] - layout.line[target]
+    pages = np.array([box.page for box in layout.boxes])
+    return {
+        "horizontal_overlap": horizontal,
+        "vertical_overlap": vertical,
+        "is_on_line_above": lines_down == -1,
+        "is_on_line_below": lines_down == 1,
+        "is_on_other_page": pages[source] != pages[target],
+    }

@@ -3,32 +3,27 @@
 Stored models depend on every number that this package computes, and on the order of the features.
 So any change needs a new `FEATURE_VERSION`, with the older ones kept beside it. Version 2 joins
 words into segments, reads every currency sign as `$` and `1 234,56` as one amount, and adds the
-features of `evidence.py`.
+features of `evidence.py`. Version 3 reads `25.000` as an amount, tells the letters of other scripts
+apart, and adds the features of `table_evidence.py`. New features and codes always come last, so a
+model can be fine-tuned from the weights of an earlier version.
 """
 
-import unicodedata
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..document import Document
-from . import edges, evidence, nodes
+from . import edges, evidence, nodes, table_evidence
+from .characters import character_codes
 from .layout import Layout, lay_out
 from .nodes import Features
 
-FEATURE_VERSION = 2
-EDGE_FEATURES = 12
+FEATURE_VERSION = 3
 
-# The codes of characters. Printable ASCII follows these three, without its lower-case letters.
-UNKNOWN, END_OF_BOX, END_OF_LINE = 0, 1, 2
-_SYMBOLS = [chr(point) for point in range(32, 127) if not chr(point).islower()]
-_CODES = {symbol: code for code, symbol in enumerate(_SYMBOLS, 3)}
-ALPHABET = len(_CODES) + 3
-
-_NODE_FEATURES = {1: 20, 2: 38}  # By feature version.
-_TO_ASCII_SIGNS = str.maketrans("€£¥₹\N{RIGHT SINGLE QUOTATION MARK}", "$$$$'")
+# By feature version.
+_NODE_FEATURES = {1: 20, 2: 38, 3: 60}
+_EDGE_FEATURES = {1: 12, 2: 12, 3: 17}
 
 Inputs = dict[str, NDArray]
 
@@ -43,17 +38,21 @@ def node_features(version: int) -> int:
     return _NODE_FEATURES[version]
 
 
+def edge_features(version: int) -> int:
+    """Return how many features an edge has in this feature version."""
+    return _EDGE_FEATURES[version]
+
+
 def encode(layout: Layout, version: int = 1) -> Inputs:
     """Return the model's inputs for one document, by name."""
     edge_index = edges.nearest_neighbours(layout)
     of_nodes, of_edges = named_features(layout, edge_index, version)
-    text = layout.text if version == 1 else layout.text.translate(_TO_ASCII_SIGNS)
     return {
         "x": _as_matrix(of_nodes),
         "edge_index": edge_index,
         "edge_attr": _as_matrix(of_edges),
         "batch": np.zeros(len(layout.boxes), dtype=np.int64),
-        "characters": _character_codes(layout, text),
+        "characters": character_codes(layout, version),
         "character_box": layout.character_box,
     }
 
@@ -63,12 +62,18 @@ def named_features(
 ) -> tuple[Features, Features]:
     """Return the columns of `x` and of `edge_attr`, in order and by name."""
     cents = nodes.amounts_in_cents(layout, allow_spaces=version > 1)
+    if version > 2:
+        cents = table_evidence.with_large_amounts(layout, cents)
     if version > 1:
         cents = evidence.with_round_amounts(layout, cents)
     of_nodes = nodes.geometry_features(layout) | nodes.amount_features(cents)
+    of_edges = edges.edge_features(layout, cents, edge_index)
     if version > 1:
         of_nodes |= evidence.evidence_features(layout, cents)
-    return of_nodes, edges.edge_features(layout, cents, edge_index)
+    if version > 2:
+        of_nodes |= table_evidence.table_features(layout, cents)
+        of_edges |= edges.row_features(layout, edge_index)
+    return of_nodes, of_edges
 
 
 def concatenate(documents: Sequence[Inputs]) -> Inputs:
@@ -85,19 +90,5 @@ def concatenate(documents: Sequence[Inputs]) -> Inputs:
     }
 
 
-@lru_cache(maxsize=4096)
-def character_code(character: str) -> int:
-    """Return a character's code in the model's alphabet, which has no letter case or accents."""
-    return _CODES.get(unicodedata.normalize("NFKD", character)[0].upper()[0], UNKNOWN)
-
-
 def _as_matrix(features: Features) -> NDArray[np.float32]:
     return np.array(list(features.values()), np.float32).T.copy()
-
-
-def _character_codes(layout: Layout, text: str) -> NDArray[np.int64]:
-    """Return the text's codes. The space after each box says whether its line ends there."""
-    codes = np.fromiter(map(character_code, text), dtype=np.int64, count=len(text))
-    box_ends = np.cumsum(np.bincount(layout.character_box)) - 1
-    codes[box_ends] = np.where(layout.line_breaks[1:], END_OF_LINE, END_OF_BOX)
-    return codes

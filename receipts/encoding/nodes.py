@@ -60,6 +60,11 @@ def amounts_in_cents(layout: Layout, allow_spaces: bool) -> Cents:
     return np.array([_last_amount(text) for text in texts])
 
 
+def all_amounts(text: str) -> list[int]:
+    """Return every amount with two decimals in a text, in cents."""
+    return _amounts(_without_thousands_spaces(text))
+
+
 def amount_features(cents: Cents) -> Features:
     """Describe each box's amount. A total tends to be large and repeated, and to fit a sum."""
     has_amount = cents != NO_AMOUNT
@@ -92,8 +97,10 @@ def _without_thousands_spaces(text: str) -> str:
 
 
 def _last_amount(text: str) -> int:
+    amounts = _amounts(text)
+    return amounts[-1] if amounts else NO_AMOUNT
+
+
+def _amounts(text: str) -> list[int]:
     amounts = _AMOUNT.findall(text) if "." in text or "," in text else []
-    if not amounts:
-        return NO_AMOUNT
-    units, cents = amounts[-1]
-    return int(units.replace(".", "").replace(",", "") + cents)
+    return [int(units.replace(".", "").replace(",", "") + cents) for units, cents in amounts]
