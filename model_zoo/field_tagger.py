@@ -1,4 +1,4 @@
-"""Scores every character of a document as the start, inside and end of each field."""
+"""Scores every character of a document as part of a field or of a table's cell."""
 
 from collections.abc import Sequence
 
@@ -11,10 +11,7 @@ from .segments import segment_max, segment_mean
 
 
 class TextConvolution(nn.Module):
-    """A residual, dilated convolution with a kernel of three characters.
-
-    The documents of a batch lie end to end, so a window is cut off where its document ends.
-    """
+    """A residual convolution with a kernel of three characters."""
 
     def __init__(self, width: int, dilation: int) -> None:
         super().__init__()
@@ -22,20 +19,49 @@ class TextConvolution(nn.Module):
         self.norm = nn.LayerNorm(width)
         self.linear = nn.Linear(3 * width, width)
 
-    def forward(self, x: Tensor, document: Tensor) -> Tensor:
-        """Update `x [C, width]`. `document [C, 1]` holds the number of each row's document."""
-        length = x.shape[0]
-        padding = (0, 0, self.dilation, self.dilation)
-        centre = self.norm(x)
-        padded = nn.functional.pad(centre, padding)
-        padded_document = nn.functional.pad(document, padding)
-
-        def shifted(start: int) -> Tensor:
-            rows = padded.narrow(0, start, length)
-            return rows * (padded_document.narrow(0, start, length) == document)
-
-        window = torch.cat([shifted(0), centre, shifted(2 * self.dilation)], 1)
+    def forward(self, x: Tensor, windows: Tensor) -> Tensor:
+        """Update `x [C, width]`, given the `character_windows` for this dilation."""
+        padded = nn.functional.pad(self.norm(x), (0, 0, 1, 0))
+        window = padded.index_select(0, windows).view(-1, self.linear.in_features)
         return x + self.linear(window).relu()
+
+
+def character_windows(document: Tensor, dilation: int) -> Tensor:
+    """Return each character's left neighbour, itself and its right neighbour: `[3 C]`, from 1.
+
+    The documents of a batch lie end to end, and `document [C]` says which one a character is in.
+    A neighbour past the end of its document is 0, which stands for a row of zeros.
+    """
+    length = document.shape[0]
+    padded = nn.functional.pad(document + 1, (dilation, dilation))
+    own = torch.arange(1, length + 1, device=document.device)
+
+    def neighbour(offset: int) -> Tensor:
+        is_in_document = padded.narrow(0, dilation + offset, length) == document + 1
+        return (own + offset) * is_in_document
+
+    return torch.stack([neighbour(-dilation), own, neighbour(dilation)], 1).flatten()
+
+
+class TableHead(nn.Module):
+    """Scores characters as the cells of tables, and edges as joining two boxes of one row."""
+
+    def __init__(self, width: int, columns: int) -> None:
+        super().__init__()
+        self.cells = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, columns))
+        self.at_source = nn.Linear(width, width)
+        self.at_target = nn.Linear(width, width)
+        self.edge = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width))
+        self.links = nn.Linear(width, 1)
+
+    def forward(
+        self, text: Tensor, boxes: Tensor, edges: Tensor, edge_index: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Return the logits `[C, columns]` and `[E]`, from the states of characters and graph."""
+        source = self.at_source(boxes).index_select(0, edge_index[0])
+        target = self.at_target(boxes).index_select(0, edge_index[1])
+        hidden = (self.edge(edges) + source + target).relu()
+        return self.cells(text), self.links(hidden).squeeze(1)
 
 
 class FieldTagger(nn.Module):
@@ -43,6 +69,9 @@ class FieldTagger(nn.Module):
 
     It reads the characters with convolutions, pools them into their text boxes, relates the boxes
     with GatedGCN, and then scores each character from its own state and that of its box.
+
+    With `columns`, it also reads tables. It scores each character for lying in each of that many
+    columns, and classifies each edge by whether its two boxes are in the same row.
     """
 
     def __init__(
@@ -56,6 +85,7 @@ class FieldTagger(nn.Module):
         layers: int,
         norms: Sequence[str] = NORMS,
         dropout: float = 0.0,
+        columns: int = 0,
     ) -> None:
         super().__init__()
         self.embed = nn.Embedding(alphabet, width)
@@ -66,6 +96,7 @@ class FieldTagger(nn.Module):
         self.context = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width))
         self.refine = nn.ModuleList(TextConvolution(width, dilation) for dilation in (1, 2))
         self.score = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * fields))
+        self.tables = TableHead(width, columns) if columns else None
         self.dropout = nn.Dropout(dropout)
         # A span may add up a hundred inside scores, but has only one start and one end.
         self.register_buffer("gain", torch.tensor([1.0, 0.1, 1.0]), persistent=False)
@@ -78,21 +109,30 @@ class FieldTagger(nn.Module):
         batch: Tensor,
         characters: Tensor,
         character_box: Tensor,
-    ) -> Tensor:
+    ) -> Tensor | dict[str, Tensor]:
         """Return the scores `[C, fields, 3]`.
+
+        A model with `columns` returns those as `output`, with the logits `cells [C, columns]` and
+        `links [E]`.
 
         The first four arguments are the graph of boxes. `characters [C]` holds the code of each
         character, and `character_box [C]` the number of its box.
         """
-        document = batch.index_select(0, character_box).unsqueeze(1)
+        document = batch.index_select(0, character_box)
+        windows = {dilation: character_windows(document, dilation) for dilation in (1, 2, 4)}
         text = self.embed(characters)
         for convolution in self.read:
-            text = convolution(text, document)
+            text = convolution(text, windows[convolution.dilation])
         text = self.read_norm(text)
         pooled = [pool(text, character_box, x.shape[0]) for pool in (segment_max, segment_mean)]
         boxes = torch.cat([self.dropout(torch.cat(pooled, 1)), self.place(x)], 1)
-        boxes = self.context(self.relate(boxes, edge_index, edge_attr, batch))
+        boxes, edges = self.relate.states(boxes, edge_index, edge_attr, batch)
+        boxes = self.context(boxes)
         text = text + self.dropout(boxes).index_select(0, character_box)
         for convolution in self.refine:
-            text = convolution(text, document)
-        return self.score(text).unflatten(1, (-1, 3)) * self.get_buffer("gain")
+            text = convolution(text, windows[convolution.dilation])
+        scores = self.score(text).unflatten(1, (-1, 3)) * self.get_buffer("gain")
+        if self.tables is None:
+            return scores
+        cells, links = self.tables(text, boxes, edges, edge_index)
+        return {"output": scores, "cells": cells, "links": links}
