@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -13,7 +13,9 @@ from ..runtime.precision import Precision
 from ..runtime.session import Device
 from .decoding.card_slips import has_later_tip_and_total
 from .decoding.dates import DateOrder, checked_order
-from .decoding.fields import Field, decode
+from .decoding.fields import Field
+from .decoding.reading import choose_reading
+from .decoding.receipt import Receipt, make_receipt
 from .decoding.values import Kind
 from .document import Document
 from .encoding.features import FEATURE_VERSION, encode, layout_for
@@ -35,28 +37,14 @@ _TIP_BY_HAND = "a tip and a higher total may be written by hand, below the amoun
 _MAX_CONFIDENCE_BEFORE_TIP = 0.4
 
 
-@dataclass(frozen=True, slots=True)
-class Receipt:
-    """The fields that were read from one document. One that is not on it is `None`.
-
-    `warnings` are sentences that say why a person should look at the document.
-    """
-
-    id: str | int | None
-    fields: dict[str, Field | None]
-    warnings: list[str] = field(default_factory=list)
-
-    def to_json(self) -> dict[str, Any]:
-        fields = {
-            name: None if field is None else field.to_json() for name, field in self.fields.items()
-        }
-        return {"id": self.id, "fields": fields, "warnings": self.warnings}
-
-
 class Extractor:
     """Reads receipts, with the shipped model or one exported from the `field_extraction` task.
 
     `date_order` settles a date such as 03/04/2026 where the receipt itself does not.
+
+    Attributes:
+        fields: The kind of each field that the model reads.
+        reads_tables: Whether the model also reads items and taxes.
     """
 
     def __init__(
@@ -81,11 +69,12 @@ class Extractor:
         if self._version > FEATURE_VERSION:
             raise ModelError(f"{self.model.path}: its receipt features need a newer gnnserve")
         self.fields = cast(dict[str, Kind], details.fields)
+        self.reads_tables = bool(details.reads_tables)
         self.date_order: DateOrder | None = checked_order(date_order)
         self._calibration = details.calibration
 
     def extract(self, source: Source, *, date_order: DateOrder | None = None) -> Receipt:
-        """Return the fields of whatever `read` takes.
+        """Return the fields and the items of whatever `read` takes.
 
         Bad input raises `InputError`, and a fault of the machine or the model `ModelError`.
         """
@@ -98,16 +87,17 @@ class Extractor:
         if first := first_of_several(layout, partial(self._fields_of_part, order=order)):
             layout = layout_for(first, self._version) or layout
             warnings.append(_SEVERAL_RECEIPTS)
-        fields = self._fields_of(layout, order)
+        receipt = self._receipt_of(layout, order)
+        fields = receipt.fields
         if None in fields.values() and (shortened := top_and_bottom(layout)):
-            found_again = self._fields_of(shortened, order)
+            found_again = self._receipt_of(shortened, order).fields
             fields = {name: found or found_again[name] for name, found in fields.items()}
         total = fields.get("total")
-        if total and has_later_tip_and_total(layout, total.text):
+        if total and not fields.get("tip") and has_later_tip_and_total(layout, total.text):
             confidence = min(total.confidence, _MAX_CONFIDENCE_BEFORE_TIP)
             fields["total"] = replace(total, confidence=confidence)
             warnings.append(_TIP_BY_HAND)
-        return Receipt(document.id, fields, warnings)
+        return replace(receipt, id=document.id, fields=fields, warnings=warnings)
 
     def read(self, source: Source, name: str = "bytes") -> Document:
         """Return the text boxes of a file, of a file's bytes under a `name`, or of parsed JSON."""
@@ -122,13 +112,14 @@ class Extractor:
             raise InputError(f"expected a path, a file's bytes or parsed JSON, but got a {kind}")
         return source
 
-    def _fields_of(self, layout: Layout, order: DateOrder | None) -> dict[str, Field | None]:
-        (scores,) = self.model.run(encode(layout, self._version)).values()
-        return decode(layout, scores, self.fields, self._calibration, order)
+    def _receipt_of(self, layout: Layout, order: DateOrder | None) -> Receipt:
+        inputs = encode(layout, self._version)
+        reading = choose_reading(layout, inputs["edge_index"], self.model.run(inputs), self.fields)
+        return make_receipt(layout, reading, self.fields, self._calibration, order)
 
     def _fields_of_part(self, part: Document, order: DateOrder | None) -> dict[str, Field | None]:
         layout = layout_for(part, self._version)
-        return {} if layout is None else self._fields_of(layout, order)
+        return {} if layout is None else self._receipt_of(layout, order).fields
 
     @cached_property
     def _ocr(self) -> "Ocr":

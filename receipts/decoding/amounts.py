@@ -40,7 +40,7 @@ def read_amount(text: str) -> Decimal | None:
         return Decimal(text)
     text = re.sub(r"(?<=\d) ?([.,]) ?(?=\d)", r"\1", text)  # OCR reads "12.50" as "12. 50".
     text = re.sub(rf"(?<={_LETTER})\.", " ", text)  # The stop in "Rs.50" is no decimal point.
-    text = re.sub(r"(?<=\d)[.,]-+", ".00", text)  # "14,-" is 14.00.
+    text = re.sub(r"(?<=\d)([.,])-+", r"\g<1>00", text)  # "14,-" is 14.00.
     numbers = _NUMBER.findall(text)
     if len(numbers) != 1:
         return None

@@ -1,14 +1,13 @@
-"""The fields of a receipt, made from the model's scores."""
+"""The fields of a receipt, made from the spans that were chosen."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
+from decimal import Decimal
 from typing import Any
 
-from numpy.typing import NDArray
-
 from ..encoding.layout import Layout
-from .choice import Choice, choose
+from .choice import Choice
 from .confidence import Calibration, confidence
 from .dates import DateOrder
 from .values import Kind, typed
@@ -51,39 +50,47 @@ class Field:
         }
 
 
-def decode(
-    layout: Layout,
-    scores: NDArray,
-    kinds: Mapping[str, Kind],
-    calibration: Calibration | None = None,
-    date_order: DateOrder | None = None,
-) -> dict[str, Field | None]:
-    """Return each field, or `None` if it is absent. `scores` is `[characters, fields, 3]`."""
-    page = "\n".join(box.text for box in layout.boxes)
+class FieldMaker:
+    """Makes the fields of one document from what was chosen in its text."""
 
-    def field(name: str, choice: Choice | None, issued: date | None = None) -> Field | None:
-        if choice is None:
-            return None
-        text = layout.text[choice.start : choice.stop]
-        boxes = layout.boxes_of(choice.start, choice.stop)
-        parts = typed(kinds[name], text, layout.line_of(choice.start), page, date_order, issued)
-        certainty = confidence((calibration or {}).get(name), choice.probability, choice.doubt)
+    def __init__(
+        self, layout: Layout, calibration: Calibration | None, date_order: DateOrder | None
+    ) -> None:
+        self._layout = layout
+        self._calibration = calibration or {}
+        self._date_order: DateOrder | None = date_order
+        self._page = "\n".join(box.text for box in layout.boxes)
+
+    def read(self, name: str, kind: Kind, choice: Choice, issued: date | None = None) -> Field:
+        """Return a field whose value is read from its text, on a receipt of the day `issued`."""
+        text = " ".join(choice.texts(self._layout))
+        line = self._layout.line_of(choice.start) if kind in ("date", "amount") else ""
+        parts = typed(kind, text, line, self._page, self._date_order, issued)
+        return self._field(name, kind, choice, text, parts)
+
+    def amount(self, name: str, choice: Choice, value: Decimal | None, like: Field) -> Field:
+        """Return an amount of this `value`, in the currency of the field `like`."""
+        text = " + ".join(choice.texts(self._layout))
+        parts = {
+            "value": None if value is None else f"{value:f}",
+            "currency": like.currency,
+            "currency_inferred": like.currency_inferred,
+        }
+        return self._field(name, "amount", choice, text, parts)
+
+    def _field(
+        self, name: str, kind: Kind, choice: Choice, text: str, parts: Mapping[str, Any]
+    ) -> Field:
+        boxes = [box for span in choice.spans for box in self._layout.boxes_of(*span)]
+        weights = self._calibration.get(name)
+        certainty = confidence(weights, choice.probability, choice.doubt, choice.adds_up)
         if parts["value"] is None:
             certainty = min(certainty, _MAX_CONFIDENCE_IF_UNREADABLE)
         return Field(
-            kind=kinds[name],
+            kind=kind,
             text=text,
             confidence=round(certainty, 4),
             boxes=[box.corners for box in boxes],
             pages=[box.page for box in boxes],
             **parts,
         )
-
-    # The date comes first, because a country's currency may have changed since.
-    choices = choose(layout, scores, kinds)
-    dated = field("date", choices["date"]) if kinds.get("date") == "date" else None
-    issued = date.fromisoformat(dated.value) if dated and dated.value else None
-    return {
-        name: dated if dated and name == "date" else field(name, choice, issued)
-        for name, choice in choices.items()
-    }

@@ -7,8 +7,9 @@ from typing import Any, Literal
 from .amounts import read_amount
 from .currencies import find_currency
 from .dates import DateOrder, read_date
+from .numbers import read_quantity
 
-Kind = Literal["text", "date", "amount"]
+Kind = Literal["text", "date", "amount", "quantity"]
 
 
 def typed(
@@ -33,17 +34,27 @@ def typed(
         currency = find_currency(text, line, page, issued)
         parts = {"value": None if amount is None else f"{amount:f}", "currency": currency.code}
         return {**parts, "currency_inferred": True} if currency.is_inferred else parts
+    if kind == "quantity":
+        quantity = read_quantity(text)
+        return {"value": None if quantity is None else f"{quantity:f}"}
     return {"value": text}
+
+
+def read_number(kind: Kind, text: str) -> Decimal | None:
+    """Return the amount or the quantity in a text. A text of any other kind has no number."""
+    if kind == "quantity":
+        return read_quantity(text)
+    return read_amount(text) if kind == "amount" else None
 
 
 def is_readable(kind: Kind, text: str) -> bool:
     """Whether the text can be read as a value of this kind."""
     if kind == "date":
         return read_date(text)[0] is not None
-    return kind == "text" or read_amount(text) is not None
+    return kind == "text" or read_number(kind, text) is not None
 
 
 def normalised(kind: Kind, text: str) -> str | Decimal:
-    """Return a key for comparing texts: an amount's number, or else text less case and spaces."""
-    amount = read_amount(text) if kind == "amount" else None
-    return "".join(text.casefold().split()) if amount is None else amount
+    """Return a key for comparing texts: its number, or else the text less case and spaces."""
+    number = read_number(kind, text)
+    return "".join(text.casefold().split()) if number is None else number
