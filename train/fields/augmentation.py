@@ -9,10 +9,12 @@ from datetime import date, timedelta
 from itertools import pairwise
 from random import Random
 
+from ...receipts.decoding.sums import TABLE_OF_SUM
 from ...receipts.document import Box, Document
 from ...receipts.encoding.layout import lay_out
 from .datasets.examples import Example
-from .span_labels import find_spans
+from .marks import MarkedBox, moved
+from .span_labels import find_spans, other_spellings
 
 _WORD = re.compile(r"[A-Z]{2,}")
 # A word that this many shops use, such as JALAN or SDN, is a real cue, and is seldom replaced.
@@ -45,7 +47,7 @@ class Augmenter:
             box.text
             for example in examples
             for box in example.document.boxes
-            if not any(_holds_part_of(box, answer) for answer in example.answers.values())
+            if not _holds_an_answer(box, example)
         ]
 
     def __call__(self, example: Example, random: Random) -> Example:
@@ -56,12 +58,18 @@ class Augmenter:
             example = self._vary_heading(example, random)
         if self._rare_words and random.random() < 0.6:
             example = self._change_names(example, random)
-        if "date" in example.answers and random.random() < 0.5:
+        if (
+            "date" in example.answers
+            and "due_date" not in example.answers
+            and random.random() < 0.5
+        ):
             example = _change_date(example, random)
         if random.random() < 0.5:
             example = _drop_boxes(example, random)
-        if example.answers and random.random() < 0.06:
-            example = _remove_field(example, random.choice(list(example.answers)))
+        # Without one of its sums, a receipt would still print the lines that the sum is made of.
+        removable = [name for name in example.answers if name not in TABLE_OF_SUM]
+        if removable and random.random() < 0.06:
+            example = _remove_field(example, random.choice(removable))
         return _distort(example, random)
 
     def _swap_address(self, example: Example, random: Random) -> Example:
@@ -80,17 +88,19 @@ class Augmenter:
             line.corners: " ".join(words[start:stop])
             for line, (start, stop) in zip(lines, pairwise(cuts), strict=True)
         }
-        boxes = tuple(replace(b, text=texts.get(b.corners, b.text)) for b in example.document.boxes)
-        return Example(
-            example.name, Document(boxes), example.answers | {"address": " ".join(words)}
+        boxes = tuple(
+            Box(texts[box.corners], box.corners, box.page) if box.corners in texts else box
+            for box in example.document.boxes
         )
+        answers = example.answers | {"address": " ".join(words)}
+        return replace(example, document=Document(boxes), answers=answers)
 
     def _vary_heading(self, example: Example, random: Random) -> Example:
         """Put a brand or a stray line over the company, or take its legal form away."""
         company = example.answers.get("company", "")
         boxes = list(example.document.boxes)
         index = next((i for i, box in enumerate(boxes) if company and company in box.text), None)
-        if index is None:
+        if index is None or isinstance(boxes[index], MarkedBox):
             return example
         legal_form = _LEGAL_FORM.search(company)
         choice = random.random()
@@ -136,10 +146,13 @@ def _name_words(example: Example) -> list[str]:
 
 
 def _rewrite(example: Example, change: Callable[[str], str]) -> Example:
-    """Apply `change` to the text of every box and every answer."""
-    boxes = tuple(Box(change(box.text), box.corners, box.page) for box in example.document.boxes)
+    """Apply `change` to the text of every answer, and of every box that is in no table."""
+    boxes = tuple(
+        box if isinstance(box, MarkedBox) else Box(change(box.text), box.corners, box.page)
+        for box in example.document.boxes
+    )
     answers = {field: change(text) for field, text in example.answers.items()}
-    return Example(example.name, Document(boxes), answers)
+    return replace(example, document=Document(boxes), answers=answers)
 
 
 def _change_date(example: Example, random: Random) -> Example:
@@ -148,7 +161,17 @@ def _change_date(example: Example, random: Random) -> Example:
     printed = day.strftime(random.choice(_DATE_STYLES)).upper()
     if random.random() < 0.15:
         printed = re.sub(r"\b0(?=\d\D)", "", printed)
-    return _rewrite(example, lambda text: text.replace(example.answers["date"], printed))
+    old = example.answers["date"]
+    others = other_spellings("\n".join(box.text for box in example.document.boxes), old)
+    spellings = re.compile(
+        "|".join(map(re.escape, sorted({old, *others}, key=lambda s: (-len(s), s))))
+    )
+    return _rewrite(example, lambda text: spellings.sub(printed, text))
+
+
+def _holds_an_answer(box: Box, example: Example) -> bool:
+    answers = example.answers.values()
+    return isinstance(box, MarkedBox) or any(_holds_part_of(box, answer) for answer in answers)
 
 
 def _holds_part_of(box: Box, answer: str) -> bool:
@@ -162,8 +185,7 @@ def _drop_boxes(example: Example, random: Random) -> Example:
     boxes = tuple(
         box
         for box in example.document.boxes
-        if random.random() > share
-        or any(_holds_part_of(box, text) for text in example.answers.values())
+        if random.random() > share or _holds_an_answer(box, example)
     )
     return replace(example, document=Document(boxes or example.document.boxes))
 
@@ -178,7 +200,7 @@ def _remove_field(example: Example, field: str) -> Example:
         if not _holds_part_of(box, answer)
         and not (field == "total" and re.search(r"\d\.\d\d", box.text))
     )
-    return Example(example.name, Document(boxes), answers) if boxes else example
+    return replace(example, document=Document(boxes), answers=answers) if boxes else example
 
 
 def _distort(example: Example, random: Random) -> Example:
@@ -193,6 +215,6 @@ def _distort(example: Example, random: Random) -> Example:
         middle = (top + bottom) / 2 * spacing + tilt * (left + right) / 2
         middle += random.gauss(0, 0.05) * half_size
         corners = (left * stretch, middle - half_size, right * stretch, middle + half_size)
-        return Box(box.text, corners, box.page)
+        return moved(box, corners)
 
     return replace(example, document=Document(tuple(map(move, example.document.boxes))))

@@ -19,7 +19,8 @@ CALIBRATION = "calibration.json"
 _PENALTY = 2.0
 _PENALTY_WHEN_FINE_TUNING = 50.0
 # For each of the `terms`: more probability may only raise a confidence, and doubt only lower it.
-_BOUNDS = [(None, None), (0.05, None), (None, 0)]
+# A sum that holds may only raise it.
+_BOUNDS = [(None, None), (0.05, None), (None, 0), (0, None)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +46,10 @@ def calibrate(
         by_field[outcome.field].append(outcome)
     if not by_field:
         return {}
-    prior = np.mean(list(earlier.values()) if earlier else [UNCALIBRATED], axis=0)
+    prior = np.array(UNCALIBRATED)
+    if earlier:  # It may lack the last term.
+        inherited = np.mean(list(earlier.values()), axis=0)
+        prior[: len(inherited)] = inherited
     penalty = _PENALTY_WHEN_FINE_TUNING if earlier else _PENALTY
     shared = _fit([outcome for own in by_field.values() for outcome in own], prior, penalty)
     return {name: _fit(own, shared, penalty).round(4).tolist() for name, own in by_field.items()}
@@ -63,7 +67,8 @@ def read_calibration(run: Run) -> dict[str, list[float]] | None:
 
 
 def _fit(outcomes: list[Outcome], prior: np.ndarray, penalty: float) -> np.ndarray:
-    x = np.array([terms(outcome.choice.probability, outcome.choice.doubt) for outcome in outcomes])
+    choices = [outcome.choice for outcome in outcomes]
+    x = np.array([terms(choice.probability, choice.doubt, choice.adds_up) for choice in choices])
     sign = np.array([1 if outcome.right else -1 for outcome in outcomes])
     sample_weights = np.array([outcome.weight for outcome in outcomes])
 

@@ -29,7 +29,9 @@ _TRIALS = {
 def export_field_model(run: Run, model: nn.Module, path: Path, opset: int) -> Report:
     """Write the model to `path`, with its fields and its calibration."""
     spec = FieldSpec.from_json(run.spec)
-    details = ReceiptDetails(dict(spec.fields), spec.feature_version, read_calibration(run))
+    details = ReceiptDetails(
+        dict(spec.fields), spec.feature_version, read_calibration(run), spec.reads_tables or None
+    )
     random = Random(0)
     samples = {name: _random_batch(sizes, spec, random) for name, sizes in _TRIALS.items()}
     example = _random_batch([5, 7], spec, random)

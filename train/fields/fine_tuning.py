@@ -5,6 +5,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import nn
 
 from ...base.errors import InputError
@@ -37,12 +38,20 @@ class StartingPoint:
         return {"weights_digest": digest.hexdigest(), "calibration": self._calibration}
 
     def copy_weights(self, model: nn.Module, spec: FieldSpec) -> None:
-        """Give `model` the earlier weights. A field with a new name keeps its random scores."""
-        weights = dict(self._weights)
+        """Give `model` the earlier weights.
+
+        A field with a new name keeps its random scores, and so do tables that are new. A later
+        feature version only adds features and characters, which start with no effect.
+        """
+        weights = model.state_dict()
+        for key in (weights.keys() & self._weights.keys()).difference(_SCORING_LAYER):
+            earlier = self._weights[key]
+            weights[key] = torch.zeros_like(weights[key])
+            weights[key][tuple(map(slice, earlier.shape))] = earlier
         earlier_fields = list(self.spec.fields)
         for key in _SCORING_LAYER:
-            earlier_rows = weights[key].unflatten(0, (-1, 3))
-            rows = model.state_dict()[key].clone().unflatten(0, (-1, 3))
+            earlier_rows = self._weights[key].unflatten(0, (-1, 3))
+            rows = weights[key].clone().unflatten(0, (-1, 3))
             for index, name in enumerate(spec.fields):
                 if name in earlier_fields:
                     rows[index] = earlier_rows[earlier_fields.index(name)]

@@ -14,8 +14,10 @@ from random import Random
 import numpy as np
 
 from ...receipts.document import Box, Document
-from ...receipts.encoding import features
+from ...receipts.encoding.characters import alphabet_size, character_code
+from ...receipts.encoding.features import FEATURE_VERSION
 from .datasets.examples import Example
+from .marks import MarkedBox, marked_box, marks_of, moved
 
 _LOOKALIKES = ("O0DQ", "I1L|!", "S5$", "B8", "Z2", "G6C", ".,", "EF", "UV", "MNH", ":;", "/7")
 _SUBSTITUTES_PER_CHARACTER = 4
@@ -23,9 +25,11 @@ _SUBSTITUTES_PER_CHARACTER = 4
 
 def _substitution_table() -> np.ndarray:
     """Return, for each character code, the codes that OCR may read it as: itself, for most."""
-    table = np.arange(features.ALPHABET)[:, None].repeat(_SUBSTITUTES_PER_CHARACTER, axis=1)
+    table = np.arange(alphabet_size(FEATURE_VERSION))[:, None].repeat(
+        _SUBSTITUTES_PER_CHARACTER, axis=1
+    )
     for group in _LOOKALIKES:
-        codes = [features.character_code(letter) for letter in group]
+        codes = [character_code(letter) for letter in group]
         for code in codes:
             others = [other for other in codes if other != code]
             table[code] = np.resize(others, _SUBSTITUTES_PER_CHARACTER)
@@ -37,7 +41,10 @@ _SUBSTITUTES = _substitution_table()
 
 def add_ocr_noise(document: Document, random: Random) -> Document:
     """Split or merge the document's boxes, drop its spaces, and bend its page, all at random."""
-    boxes = [Box(box.text, box.upright or box.corners, box.page) for box in document.boxes]
+    boxes = [
+        replace(box, corners=box.upright, upright=None) if box.upright else box
+        for box in document.boxes
+    ]
     if random.random() < 0.25:
         boxes = [part for box in boxes for part in _split_at_a_space(box, random)]
     if random.random() < 0.2:
@@ -64,9 +71,10 @@ def change_digits(example: Example, fields: Collection[str], random: Random) -> 
         old = example.answers.get(name, "")
         if len(old) > 3 and random.random() < 0.7:
             new = re.sub(r"\d", lambda _: random.choice(string.digits), old)
+            # The length stays, and so do the marks.
             boxes = (replace(b, text=b.text.replace(old, new)) for b in example.document.boxes)
             answers = {key: text.replace(old, new) for key, text in example.answers.items()}
-            example = Example(example.name, Document(tuple(boxes)), answers)
+            example = replace(example, document=Document(tuple(boxes)), answers=answers)
     return example
 
 
@@ -79,7 +87,9 @@ def drop_lines(example: Example, random: Random) -> Example:
 
     def holds_an_answer(box: Box) -> bool:
         text = box.text.replace(" ", "")
-        return any(answer in text or (len(text) > 2 and text[:12] in answer) for answer in answers)
+        return isinstance(box, MarkedBox) or any(
+            answer in text or (len(text) > 2 and text[:12] in answer) for answer in answers
+        )
 
     answer_rows = sorted((box.corners[1], box.corners[3]) for box in boxes if holds_an_answer(box))
     gaps = [(bottom, top) for (_, bottom), (top, _) in pairwise(answer_rows) if top > bottom]
@@ -92,9 +102,11 @@ def drop_lines(example: Example, random: Random) -> Example:
     for box in boxes:
         left, top, right, bottom = box.corners
         if (top + bottom) / 2 <= gap_top:
-            remaining.append(Box(box.text, box.corners))
+            remaining.append(box)
         elif top >= gap_top + cut_height:
-            remaining.append(Box(box.text, (left, top - cut_height, right, bottom - cut_height)))
+            remaining.append(
+                replace(box, corners=(left, top - cut_height, right, bottom - cut_height))
+            )
     return replace(example, document=Document(tuple(remaining)))
 
 
@@ -108,7 +120,11 @@ def _split_at_a_space(box: Box, random: Random) -> list[Box]:
     shift = character_width * random.uniform(0.3, 1)  # The two parts move apart.
     first = (left - shift, top, left + offset * character_width - shift, bottom)
     second = (left + (offset + 1) * character_width + shift, top, right + shift, bottom)
-    return [Box(box.text[:offset], first, box.page), Box(box.text[offset:], second, box.page)]
+    marks = marks_of(box)
+    return [
+        marked_box(box.text[:offset], marks[:offset], first, box.page),
+        marked_box(box.text[offset:], marks[offset:], second, box.page),
+    ]
 
 
 def _merge_along_rows(boxes: list[Box], random: Random) -> list[Box]:
@@ -122,15 +138,20 @@ def _merge_along_rows(boxes: list[Box], random: Random) -> list[Box]:
         is_level = abs(top + bottom - next_top - next_bottom) < 0.6 * (bottom - top)
         if last.page == box.page and is_level and next_left > right and random.random() < share:
             corners = (left, min(top, next_top), next_right, max(bottom, next_bottom))
-            merged[-1] = Box(f"{last.text} {box.text}", corners, box.page)
+            marks = (*marks_of(last), None, *marks_of(box))
+            merged[-1] = marked_box(f"{last.text} {box.text}", marks, corners, box.page)
         else:
             merged.append(box)
     return merged
 
 
 def _drop_spaces(box: Box, share: float, random: Random) -> Box:
-    text = re.sub(" ", lambda _: "" if random.random() < share else " ", box.text)
-    return Box(text, box.corners, box.page)
+    if " " not in box.text:
+        return box
+    kept = [i for i, letter in enumerate(box.text) if letter != " " or random.random() >= share]
+    marks = marks_of(box)
+    text = "".join(box.text[i] for i in kept)
+    return marked_box(text, [marks[i] for i in kept], box.corners, box.page)
 
 
 def _photograph(boxes: list[Box], random: Random) -> list[Box]:
@@ -155,6 +176,6 @@ def _photograph(boxes: list[Box], random: Random) -> list[Box]:
         half_height += half_width * abs(rotation.imag)  # An upright box around tilted text.
         x, y = centre.real, centre.imag
         corners = (x - half_width, y - half_height, x + half_width, y + half_height)
-        return Box(box.text, corners, box.page)
+        return moved(box, corners)
 
     return [transform(box) for box in boxes]

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from datetime import date
+from functools import lru_cache
 
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
-from ...receipts.decoding.amounts import read_amount
 from ...receipts.decoding.dates import read_date
-from ...receipts.decoding.values import Kind
+from ...receipts.decoding.numbers import number_spans
+from ...receipts.decoding.values import Kind, read_number
 from ...receipts.encoding.features import layout_for
 from .datasets.examples import Example
 from .datasets.sroie import FIELDS
@@ -54,6 +56,34 @@ def find_spans(text: str, answer: str, kind: Kind) -> list[Span]:
     return spans
 
 
+def right_spans(text: str, answer: str, kind: Kind) -> list[Span]:
+    """Return the spans that a model may give for `answer`, which is spelt as `text` prints it.
+
+    OCR confuses the marks of an amount, and a receipt may print its date in several ways.
+    """
+    if kind == "amount":
+        return find_spans(text.replace(",", "."), answer.replace(",", "."), kind)
+    spellings = {answer, *other_spellings(text, answer)} if kind == "date" else {answer}
+    spans = {span for spelling in spellings for span in find_spans(text, spelling, kind)}
+    # 02/01/18 is also the start of 02/01/2018.
+    return sorted(
+        s for s in spans if not any(o != s and o[0] <= s[0] and s[1] <= o[1] for o in spans)
+    )
+
+
+def other_spellings(text: str, day: str) -> list[str]:
+    """Return the dates in `text` that can be the same day as `day`."""
+    wanted = _possible_values(day, "date")
+    # Reading a date is slow, and most candidates do not even have the right day and year.
+    numbers = [{value.day, value.year % 100} for value in wanted if isinstance(value, date)]
+    spellings = []
+    for other in _DATES.findall(text):
+        own = {int(number) % 100 for number in re.findall(r"\d+", other)}
+        if any(own >= needed for needed in numbers) and wanted & _possible_values(other, "date"):
+            spellings.append(other)
+    return spellings
+
+
 def as_printed(text: str, answer: str, kind: Kind) -> str | None:
     """Return `answer` as `text` spells it, or `None` if it is not there.
 
@@ -75,6 +105,7 @@ def respell(
     printed = {
         name: layout and as_printed(layout.text, answer, kinds[name])
         for name, answer in example.answers.items()
+        if name in kinds
     }
     answers = {name: text for name, text in printed.items() if text}
     return replace(example, answers=answers), printed.keys() - answers.keys()
@@ -106,22 +137,32 @@ def _closest_text(text: str, answer: str) -> str | None:
 
 def _same_value(text: str, answer: str, kind: Kind) -> str | None:
     """Return the longest date or amount in `text` that can have the value of `answer`."""
+    wanted = _possible_values(answer, kind)
+    if kind == "date":
+        return max(other_spellings(text, answer), key=len, default=None)
+    signed = [text[start:stop] for start, stop in number_spans(text)]
+    # A discount's answer has no sign, though it is printed with one.
+    for candidates in (_AMOUNTS.findall(text), signed, [number.strip("-") for number in signed]):
+        if matches := [other for other in candidates if wanted & _possible_values(other, kind)]:
+            return max(matches, key=len)
+    return None
 
-    def possible_values(spelling: str) -> set:
-        if kind == "amount":
-            return {read_amount(spelling)} - {None}
-        return {read_date(spelling, order=order)[0] for order in ("dmy", "mdy")} - {None}
 
-    wanted = possible_values(answer)
-    candidates = (_AMOUNTS if kind == "amount" else _DATES).findall(text)
-    matches = [spelling for spelling in candidates if wanted & possible_values(spelling)]
-    return max(matches, key=len, default=None)
+@lru_cache(maxsize=2**16)
+def _possible_values(spelling: str, kind: Kind) -> frozenset[object]:
+    if kind == "date":
+        return frozenset(read_date(spelling, order=order)[0] for order in ("dmy", "mdy")) - {None}
+    return frozenset({read_number(kind, spelling)}) - {None}
 
 
+@lru_cache(maxsize=16)  # Each field of a document is looked for in the same text.
 def _compact(text: str) -> tuple[list[int], str]:
     """Return the offsets of the characters that are not spaces, and those in capitals."""
     offsets = [offset for offset, character in enumerate(text) if not character.isspace()]
-    return offsets, "".join([text[offset].upper()[0] for offset in offsets])
+    capitals = "".join(text.upper().split())
+    if len(capitals) != len(offsets):  # The capital of ß is two letters.
+        capitals = "".join([text[offset].upper()[0] for offset in offsets])
+    return offsets, capitals
 
 
 def _cuts_a_number(text: str, offset: int) -> bool:

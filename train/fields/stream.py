@@ -1,20 +1,26 @@
 """The endless, varied stream of labelled documents that field extraction trains on."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from random import Random
 
 from ...base.errors import InputError
-from ...receipts.document import Box, Document
+from ...receipts.decoding.tables import COLUMNS
 from ...receipts.encoding import features
+from ...receipts.encoding.layout import Layout
 from .augmentation import Augmenter
-from .datasets.examples import Example
-from .datasets.sroie import FIELDS
+from .block_labels import find_in_block
+from .datasets.documents import DocumentSet
+from .datasets.examples import RECEIPT_FIELDS, Example
 from .generated import generate
+from .labelling import label
 from .ocr_noise import add_ocr_noise, change_digits, drop_lines, misread
-from .span_labels import Span, find_spans, respell
+from .span_labels import Span, right_spans
 from .spec import FieldSpec
+from .table_targets import TableTargets
+from .unfound import Unfound
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,72 +35,94 @@ class Labelled:
     inputs: features.Inputs
     is_space: list[bool]
     spans: list[list[Span] | None]
+    tables: TableTargets | None = None
 
 
 class ExampleStream:
-    """Draws augmented copies of `examples`, mixed with a share of generated documents.
+    """Draws augmented copies of the documents of `sets`, mixed with a share of generated ones.
 
     Attributes:
-        unfound: Each answer that is not in its document's text, as the example and the field.
+        unfound: Each answer of the first set that is not in its document's text.
     """
 
     def __init__(
-        self, examples: Sequence[Example], spec: FieldSpec, generated_share: float
+        self, sets: Sequence[DocumentSet], spec: FieldSpec, generated_share: float
     ) -> None:
         self._spec = spec
         self._generated_share = generated_share
-        self._own_fields = spec.fields.keys() - FIELDS  # Generated receipts know nothing of these.
-        self._own_text_fields = sorted(n for n in self._own_fields if spec.fields[n] == "text")
+        # Generated receipts know nothing of these.
+        self._own_fields = frozenset(spec.fields.keys() - RECEIPT_FIELDS)
+        numbered = self._own_fields | {"number"}
+        self._numbered_fields = sorted(name for name in numbered if spec.fields.get(name) == "text")
 
-        self.unfound: list[tuple[Example, str]] = []
-        self._real: list[tuple[Example, set[str]]] = []  # Each with its unfound fields.
-        for example in examples:
-            printed, missing = respell(_standardised(example), spec.fields, spec.feature_version)
-            self.unfound += [(example, name) for name in sorted(missing)]
-            if any(box.text.strip() for box in printed.document.boxes):
-                self._real.append((printed, missing))
-        real = [example for example, _ in self._real]
-        if not any(example.answers for example in real):
+        self.unfound: list[Unfound] = []
+        self._real: list[Example] = []
+        weights = []
+        for own in sets:
+            labelled = [label(example, spec) for example in own.examples]
+            if own is sets[0]:
+                self.unfound = [answer for _, unfound in labelled for answer in unfound]
+            examples = [example for example, _ in labelled if example.document.boxes]
+            self._real += examples
+            weights += [own.share * weight for weight in _weights_by_shop(examples)]
+        if not any(example.answers or any(example.tables.values()) for example in self._real):
             raise InputError("none of the answers is in its document's text")
-        self._augment = Augmenter(real)
-
-        # In SROIE, one shop has 45 receipts and most have one. So that no shop dominates, each is
-        # drawn in proportion to the square root of its count.
-        counts = Counter(example.shop for example in real)
-        self._weights = [counts[example.shop] ** -0.5 if example.shop else 1 for example in real]
+        self._cumulative_weights = list(accumulate(weights))
+        self._augment = Augmenter(self._real)
 
     def draw(self, random: Random) -> Labelled:
         """Return the next document."""
         version = self._spec.feature_version
-        example, unknown = self._draw_example(random)
+        example = self._draw_example(random)
         layout = features.layout_for(add_ocr_noise(example.document, random), version)
         if layout is None:
             return self.draw(random)
-        spans: list[list[Span] | None] = []
-        for name, kind in self._spec.fields.items():
-            if name in example.answers:
-                spans.append(find_spans(layout.text, example.answers[name], kind) or None)
-            else:
-                spans.append(None if name in unknown else [])
         inputs = features.encode(layout, version)
         inputs["characters"] = misread(inputs["characters"], random)
-        return Labelled(inputs, [character == " " for character in layout.text], spans)
+        tables = None
+        if self._spec.reads_tables:
+            tables = TableTargets.of(layout, inputs["edge_index"], _labelled_columns(example))
+        is_space = [character == " " for character in layout.text]
+        return Labelled(inputs, is_space, self._spans(layout, example), tables)
 
-    def _draw_example(self, random: Random) -> tuple[Example, Collection[str]]:
-        """Return an example, and the fields that it may hold though it has no answer for them."""
+    def _spans(self, layout: Layout, example: Example) -> list[list[Span] | None]:
+        spans: list[list[Span] | None] = []
+        for name, kind in self._spec.fields.items():
+            answer = example.answers.get(name)
+            if answer is None:
+                spans.append(None if name in example.unlabelled else [])
+            elif found := right_spans(layout.text, answer, kind):
+                spans.append(found)
+            elif kind == "text" and self._spec.reads_tables:
+                in_block = find_in_block(layout, answer)
+                spans.append(in_block and [in_block[1]])
+            else:
+                spans.append(None)
+        return spans
+
+    def _draw_example(self, random: Random) -> Example:
         if random.random() < self._generated_share:
-            return generate(random), self._own_fields
-        example, unfound = random.choices(self._real, self._weights)[0]
-        example = change_digits(example, self._own_text_fields, random)
-        example = self._augment(example, random)
-        return drop_lines(example, random), unfound
+            return replace(generate(random), unlabelled=self._own_fields)
+        (example,) = random.choices(self._real, cum_weights=self._cumulative_weights)
+        example = change_digits(example, self._numbered_fields, random)
+        return drop_lines(self._augment(example, random), random)
 
 
-def _standardised(example: Example) -> Example:
-    """Return the example in capitals, and with upright `corners`, which augmentation moves."""
-    boxes = tuple(
-        Box(box.text.upper(), box.upright or box.corners, box.page)
-        for box in example.document.boxes
-    )
-    answers = {name: text.upper() for name, text in example.answers.items()}
-    return replace(example, document=Document(boxes), answers=answers)
+def _labelled_columns(example: Example) -> set[tuple[str, str]]:
+    return {
+        (table, column)
+        for table, column in COLUMNS
+        if table in example.tables and f"{table}.{column}" not in example.unlabelled
+    }
+
+
+def _weights_by_shop(examples: Sequence[Example]) -> list[float]:
+    """Return weights that add up to 1.
+
+    One shop may have 45 receipts, where most have one. So that no shop dominates, each is drawn in
+    proportion to the square root of its count.
+    """
+    counts = Counter(example.shop for example in examples)
+    weights = [counts[example.shop] ** -0.5 if example.shop else 1 for example in examples]
+    total = sum(weights)
+    return [weight / total for weight in weights]

@@ -15,23 +15,26 @@ import torch
 from torch import Tensor, nn
 
 from ...base.errors import InputError
-from ...receipts.decoding.choice import choose
-from ...receipts.decoding.values import normalised
+from ...receipts.decoding.sums import TABLE_OF_SUM
+from ...receipts.decoding.tables import TABLES
+from ...receipts.decoding.values import Kind
 from ...receipts.encoding import features
+from ...receipts.encoding.characters import UNKNOWN
 from ..processes import Processes
 from ..recipe import Recipe
 from ..run_folder import Run
 from ..task import Metrics
 from .calibration import CALIBRATION, Outcome, calibrate
-from .datasets import sroie
-from .datasets.documents import field_kinds, load_examples
+from .datasets.documents import DocumentSet, field_kinds, load_sets
 from .datasets.examples import Example
 from .fine_tuning import inherited_calibration, starting_point
 from .generated import generate
-from .loss import span_loss
-from .metrics import field_metrics
-from .model import character_scores, extract_all, model_inputs
+from .labelling import label
+from .loss import span_loss, table_loss
+from .metrics import field_metrics, item_metrics
+from .model import extract_all, model_inputs, named_outputs, read
 from .ocr_noise import add_ocr_noise
+from .outcomes import outcomes
 from .span_labels import respell
 from .spec import FieldSpec
 from .stream import ExampleStream, Labelled
@@ -41,6 +44,8 @@ log = logging.getLogger(__name__)
 
 _MASKED_CHARACTER_SHARE = 0.03  # Training replaces this share of characters with "unknown".
 _GENERATED_PER_REAL = 3  # In validation.
+_MAX_GENERATED = 120
+_GENERATED = "generated_"  # The prefix of their metrics.
 
 
 class FieldTrainingData:
@@ -49,13 +54,10 @@ class FieldTrainingData:
     It trains on documents as given, on their scans as our OCR reads them, and on generated ones.
     """
 
-    default_metric = "normalised_f1"
-
     def __init__(self, recipe: Recipe, root: Path | None, resumed: Run | None = None) -> None:
         self._recipe = recipe
         self._start = starting_point(recipe, resumed)
         kinds = field_kinds(root, recipe.data.kinds)
-        self.spec = FieldSpec(kinds, self._feature_version(resumed))
         # The order counts too, as each field has its own rows of weights.
         if resumed and list(resumed.spec["fields"].items()) != list(kinds.items()):
             raise InputError(
@@ -63,31 +65,31 @@ class FieldTrainingData:
                 f"{', '.join(resumed.spec['fields'])}"
             )
 
-        training = load_examples(root, "train", kinds)
-        validation = load_examples(root, "val", kinds)
-        assert root is not None
-        scans = sroie.as_scanned(root, "train", training)
+        training = load_sets(root, "train", kinds)
+        validation = load_sets(root, "val", kinds)
+        examples = [example for own in training for example in own.examples]
+        self.spec = self._choose_spec(kinds, examples, resumed)
+        self.default_metric = "mean_f1" if self.spec.reads_tables else "normalised_f1"
+        self._digest = _digest_of_splits(training, validation)
         generated_share = recipe.data.generated
-        generated_count = _GENERATED_PER_REAL * len(validation) if generated_share else 0
-        # Each validation set, by the prefix of its metric.
-        self._validation = {
-            "": validation,
-            "scans_": sroie.as_scanned(root, "val", validation),
-            "generated_": _generate_for_validation(generated_count),
-        }
-        self._digest = _digest_of_splits(training, scans, validation, self._validation["scans_"])
-        self._stream = ExampleStream([*training, *scans], self.spec, generated_share)
-        documents_per_epoch = (len(training) + len(scans)) / (1 - generated_share)
+        self._stream = ExampleStream(training, self.spec, generated_share)
         self.batch_size = recipe.training.batch_size
-        self.steps_per_epoch = math.ceil(documents_per_epoch / self.batch_size)
+        self.steps_per_epoch = math.ceil(len(examples) / (1 - generated_share) / self.batch_size)
 
         log.info("fields: %s", ", ".join(f"{name} ({kind})" for name, kind in kinds.items()))
-        also = f", {len(scans)} of them also as scans," if scans else ","
-        log.info(
-            "%d documents to train on%s and %d to validate on", len(training), also, len(validation)
-        )
-        self._unfound = self._find_unfound(training, validation)
+        if self.spec.reads_tables:
+            log.info("tables: %s", ", ".join(TABLES))
+        validation_count = sum(len(own.examples) for own in validation)
+        log.info("%d documents to train on, and %d to validate on", len(examples), validation_count)
+        self._unfound = self._stream.unfound + [
+            answer for example in validation[0].examples for answer in label(example, self.spec)[1]
+        ]
         warn_of_unfound(self._unfound)
+
+        self._validation = validation
+        if generated_share:
+            count = min(_GENERATED_PER_REAL * len(validation[0].examples), _MAX_GENERATED)
+            self._validation.append(DocumentSet(_GENERATED, _generate_for_validation(count)))
 
     def new_run(self, folder: Path) -> Run:
         inherited = self._start.to_json() if self._start else None
@@ -112,21 +114,29 @@ class FieldTrainingData:
         inputs = model_inputs(model, features.concatenate([item.inputs for item in documents]))
         characters = inputs["characters"]
         is_masked = is_masked.to(characters.device)
-        inputs["characters"] = characters.masked_fill(is_masked, features.UNKNOWN)
+        inputs["characters"] = characters.masked_fill(is_masked, UNKNOWN)
+        outputs = named_outputs(model, inputs)
         part = _count_known(share) / max(_count_known(batch), 1)
-        return part * span_loss(model(**inputs), documents)
+        loss = part * span_loss(outputs["output"], documents)
+        if self.spec.reads_tables:
+            of_tables = table_loss(outputs["cells"], outputs["links"], documents)
+            loss = loss + bool(share) * of_tables.cpu() / len(batch)
+        return loss
 
     def validate(self, model: nn.Module, processes: Processes) -> Metrics:
-        """Return every metric on the given documents, and the F1 on each other validation set."""
+        """Return every metric on the main set, and the F1 of fields and items on each other one."""
         metrics: Metrics = {}
         f1_scores = []
-        for prefix, examples in self._validation.items():
-            if not examples:
-                continue
-            answers = processes.map(partial(extract_all, model, self.spec), examples)
-            own = field_metrics(examples, answers, kinds=self.spec.fields)
-            f1_scores.append(own[self.default_metric])
-            metrics |= {prefix + self.default_metric: f1_scores[-1]} if prefix else own
+        for own in self._validation:
+            found = processes.map(partial(extract_all, model, self.spec), own.examples)
+            of_fields = field_metrics(own.examples, found, kinds=self.spec.fields)
+            overall = {"normalised_f1": of_fields["normalised_f1"]}
+            if self.spec.reads_tables:
+                overall |= item_metrics(own.examples, found)
+            f1_scores += overall.values()
+            metrics |= {own.prefix + name: value for name, value in overall.items()}
+            if not own.prefix:
+                metrics |= of_fields
         return metrics | {"mean_f1": round(mean(f1_scores), 2)}
 
     def finish(self, run: Run, model: nn.Module) -> None:
@@ -137,45 +147,37 @@ class FieldTrainingData:
         calibration = calibrate(self._outcomes(model), inherited_calibration(run))
         run.write(CALIBRATION, json.dumps(calibration).encode())
 
-    def _feature_version(self, resumed: Run | None) -> int:
-        """Return the newest version, unless earlier weights tie the model to theirs."""
+    def _choose_spec(
+        self, kinds: dict[str, Kind], examples: Sequence[Example], resumed: Run | None
+    ) -> FieldSpec:
+        """Take the newest features, unless earlier weights have their own and need no others."""
         if resumed:
-            return FieldSpec.from_json(resumed.spec).feature_version
-        return self._start.spec.feature_version if self._start else features.FEATURE_VERSION
-
-    def _find_unfound(
-        self, training: Sequence[Example], validation: Sequence[Example]
-    ) -> list[tuple[Example, str]]:
-        """Return the answers that the given documents lack. Scans of them are not listed again."""
-        given = {id(example) for example in training}
-        unfound = [pair for pair in self._stream.unfound if id(pair[0]) in given]
-        for example in validation:
-            _, missing = respell(example, self.spec.fields, self.spec.feature_version)
-            unfound += [(example, name) for name in sorted(missing)]
-        return unfound
+            return FieldSpec.from_json(resumed.spec)
+        reads_tables = any(rows for example in examples for rows in example.tables.values())
+        if self._start and not reads_tables:
+            return FieldSpec(kinds, self._start.spec.feature_version)
+        return FieldSpec(kinds, features.FEATURE_VERSION, reads_tables)
 
     def _outcomes(self, model: nn.Module) -> Iterator[Outcome]:
         """Yield each of the model's validation answers, with whether it was right."""
         kinds, version = self.spec.fields, self.spec.feature_version
         # Where OCR had no doubt of the text, an answer that differs from it has the typing slip.
-        as_printed = {
-            example.name: respell(example, kinds, version)
-            for example in self._validation[""]
-            if not any(box.doubt for box in example.document.boxes)
-        }
-        for prefix, examples in self._validation.items():
-            weight = 1 / _GENERATED_PER_REAL if prefix == "generated_" else 1
-            for example in examples:
-                layout = features.layout_for(example.document, version)
-                if not layout:
-                    continue
-                gold, unknown = as_printed.get(example.name, (example, set()))
-                choices = choose(layout, character_scores(model, self.spec, layout), kinds)
-                for name, choice in choices.items():
-                    if choice and name not in unknown:
-                        given = normalised(kinds[name], layout.text[choice.start : choice.stop])
-                        wanted = normalised(kinds[name], gold.answers.get(name, ""))
-                        yield Outcome(name, choice, given == wanted, weight)
+        corrected = {}
+        for own in self._validation:
+            for example in own.examples:
+                is_exact = not any(box.doubt for box in example.document.boxes)
+                if is_exact and own.prefix != _GENERATED:
+                    printed, missing = respell(example, kinds, version)
+                    corrected[example.name] = replace(
+                        printed, unlabelled=printed.unlabelled | missing
+                    )
+
+        for own in self._validation:
+            weight = 1 / _GENERATED_PER_REAL if own.prefix == _GENERATED else 1
+            for example in own.examples:
+                reading, receipt = read(model, self.spec, example)
+                judged_by = corrected.get(example.name, example)
+                yield from outcomes(judged_by, reading, receipt, kinds, weight)
 
 
 def _count_known(documents: Sequence[Labelled]) -> int:
@@ -188,14 +190,24 @@ def _generate_for_validation(count: int) -> list[Example]:
     examples = []
     for _ in range(count):
         example = generate(random, for_validation=True)
-        examples.append(replace(example, document=add_ocr_noise(example.document, random)))
+        document = add_ocr_noise(example.document, random)
+        # A tax that is printed only as several lines has no answer, yet it is not absent.
+        summed = {name for name, table in TABLE_OF_SUM.items() if example.tables.get(table)}
+        unlabelled = frozenset(summed - example.answers.keys())
+        examples.append(replace(example, document=document, unlabelled=unlabelled))
     return examples
 
 
-def _digest_of_splits(*splits: Sequence[Example]) -> str:
+def _digest_of_splits(*splits: Sequence[DocumentSet]) -> str:
     """Return a hash of the documents' texts and answers. Their folder may move."""
-    contents = [
-        [(example.answers, [box.text for box in example.document.boxes]) for example in examples]
-        for examples in splits
-    ]
+    contents = []
+    for sets in splits:
+        contents += [[_content(example) for example in own.examples] for own in sets]
+        if len(sets) == 1:  # Stored runs hashed an empty set of scans here.
+            contents.append([])
     return hashlib.sha256(json.dumps(contents).encode()).hexdigest()
+
+
+def _content(example: Example) -> list[object]:
+    texts = [box.text for box in example.document.boxes]
+    return [example.answers, texts, example.tables] if example.tables else [example.answers, texts]

@@ -9,12 +9,11 @@ from ....base.errors import InputError
 from ....base.json_text import parse_json
 from ....base.sheets import Sheet
 from ....receipts.readers.files import ANSWER_TABLES, DOCUMENT_SUFFIXES
+from .answer_rows import Answers, read_answers
 
 log = logging.getLogger(__name__)
 
 _SPREADSHEET_ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|SPILL!|CALC!|##+)")
-
-Row = dict[str, str]  # Each field's answer, which is "" where the document has none.
 
 
 def table_in(folder: Path) -> Path | None:
@@ -23,18 +22,18 @@ def table_in(folder: Path) -> Path | None:
     return next((files[name] for name in ANSWER_TABLES if name in files), None)
 
 
-def read_table(folder: Path) -> dict[Path, Row]:
+def read_table(folder: Path) -> dict[Path, Answers]:
     """Return the answers of each document that the folder's table lists."""
     table = table_in(folder)
     if table is None:
         raise InputError(f"{folder}: found no {' or '.join(ANSWER_TABLES)}")
     numbered_rows = _json_rows(table) if table.suffix.lower() == ".jsonl" else _csv_rows(table)
-    rows: dict[Path, Row] = {}
+    rows: dict[Path, Answers] = {}
     for line, row in numbered_rows:
-        path = _find_document(folder, row.pop("file", ""), f"{table}:{line}")
+        path = _find_document(folder, row.fields.pop("file", ""), f"{table}:{line}")
         if path in rows:
             raise InputError(f"{table}:{line}: {path.name} has an earlier row too")
-        for name, answer in row.items():
+        for name, answer in row.fields.items():
             if _SPREADSHEET_ERROR.fullmatch(answer):
                 raise InputError(f"{table}:{line}: {name} is {answer:.20}, a spreadsheet's error")
         rows[path] = row
@@ -43,7 +42,7 @@ def read_table(folder: Path) -> dict[Path, Row]:
     return rows
 
 
-def warn_of_unused_files(folder: Path, rows: dict[Path, Row]) -> None:
+def warn_of_unused_files(folder: Path, rows: dict[Path, Answers]) -> None:
     """Warn of the folder's documents that have no row, and of any second table."""
     table = table_in(folder)
     unused = [
@@ -71,28 +70,22 @@ def _find_document(folder: Path, name: str, place: str) -> Path:
     return found[0]
 
 
-def _csv_rows(table: Path) -> Iterator[tuple[int, Row]]:
+def _csv_rows(table: Path) -> Iterator[tuple[int, Answers]]:
     for lines, columns, faults in Sheet(table, ["file"]).batches():
         cells = {name: column.to_pylist() for name, column in columns.items() if name}
         for index, line in enumerate(lines.tolist()):
             if index in faults:
                 fault = faults[index]
                 raise InputError(f"{table}:{line}: {fault}; quote an answer that has commas")
-            yield line, {name: values[index] for name, values in cells.items()}
+            yield line, Answers({name: values[index] for name, values in cells.items()})
 
 
-def _json_rows(table: Path) -> Iterator[tuple[int, Row]]:
+def _json_rows(table: Path) -> Iterator[tuple[int, Answers]]:
     for line, text in enumerate(table.read_bytes().splitlines(), 1):
         if not text.strip():
             continue
         try:
-            record = parse_json(text)
+            answers = read_answers(parse_json(text))
         except InputError as error:
             raise InputError(f"{table}:{line}: {error}") from None
-        if not isinstance(record, dict) or any(isinstance(v, list | dict) for v in record.values()):
-            raise InputError(f"{table}:{line}: expected an object of strings, with a file")
-        row = {
-            key.strip().casefold(): "" if value is None else str(value).strip()
-            for key, value in record.items()
-        }
-        yield line, row
+        yield line, answers

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from ....base.errors import InputError
+from ....receipts.decoding.tables import COLUMNS
 from ....receipts.decoding.values import Kind, is_readable
+from . import sroie
+from .answer_rows import Answers
 from .answer_table import read_table, table_in, warn_of_unused_files
-from .examples import Example
+from .examples import RECEIPT_FIELDS, Example
 from .scan_cache import read_cached
-from .sroie import FIELDS
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +46,8 @@ def load_split(root: Path, split: str, fields: Collection[str] = ()) -> list[Exa
         log.info("%s has no folder test, so all of its documents are scored", root)
     if not (holds_out and split == "val"):  # Reading the training split gives these warnings.
         warn_of_unused_files(folder, rows)
-        _warn_of_absent_columns(folder, fields, {name for row in rows.values() for name in row})
+        columns = {name for row in rows.values() for name in row.fields}
+        _warn_of_absent_columns(folder, fields, columns)
 
     paths = sorted(rows, key=lambda path: zlib.crc32(path.name.encode()))
     if holds_out:
@@ -52,10 +55,17 @@ def load_split(root: Path, split: str, fields: Collection[str] = ()) -> list[Exa
             raise InputError(f"{folder}: training needs at least two documents, one to validate on")
         held_out = max(round(VALIDATION_SHARE * len(paths)), 1)
         paths = paths[:held_out] if split == "val" else paths[held_out:]
+    unused_columns = _unused_columns(rows.values())
     examples = []
     for path in sorted(paths):
-        answers = {name: answer for name, answer in rows[path].items() if answer}
-        examples.append(Example(str(path), read_cached(path), answers))
+        row = rows[path]
+        answers = {
+            name: answer
+            for name, answer in row.fields.items()
+            if answer and (name in fields or not fields)
+        }
+        unlabelled = (row.unlabelled | unused_columns).difference(answers)
+        examples.append(Example(str(path), read_cached(path), answers, row.tables, unlabelled))
     return examples
 
 
@@ -66,7 +76,7 @@ def field_kinds(root: Path, chosen: Mapping[str, Kind]) -> dict[str, Kind]:
     """
     answers: dict[str, list[str]] = {}
     for row in read_table(root / "train" if table_in(root / "train") else root).values():
-        for name, answer in row.items():
+        for name, answer in row.fields.items():
             texts = answers.setdefault(name, [])
             if answer:
                 texts.append(answer)
@@ -79,8 +89,15 @@ def field_kinds(root: Path, chosen: Mapping[str, Kind]) -> dict[str, Kind]:
         raise InputError(f"{root}: a field cannot be named {taken[0]}, as a result's own column is")
     if unknown := sorted(chosen.keys() - answers.keys()):
         raise InputError(f"data.kinds names {unknown[0]}, but the fields are {', '.join(answers)}")
-    known: dict[str, Kind] = {**FIELDS, **chosen}
-    return {name: known.get(name) or _guess_kind(texts) for name, texts in answers.items()}
+    return {name: chosen.get(name) or _guess_kind(name, texts) for name, texts in answers.items()}
+
+
+def _unused_columns(rows: Collection[Answers]) -> set[str]:
+    """Return the columns of tables that no row fills in, such as `items.quantity`."""
+    tables = [(table, cells) for row in rows for table, cells in row.tables.items()]
+    used = {(table, column) for table, own in tables for cells in own for column in cells}
+    filled = {table for table, _ in used}
+    return {f"{table}.{column}" for table, column in set(COLUMNS) - used if table in filled}
 
 
 def _warn_of_absent_columns(folder: Path, fields: Collection[str], columns: set[str]) -> None:
@@ -90,7 +107,12 @@ def _warn_of_absent_columns(folder: Path, fields: Collection[str], columns: set[
         log.warning(message, table_in(folder), ", ".join(absent))
 
 
-def _guess_kind(answers: list[str]) -> Kind:
+def _guess_kind(name: str, answers: list[str]) -> Kind:
+    usual = RECEIPT_FIELDS.get(name)
+    # A user's own `tip` or `discount` may be a word, and is then no amount.
+    if usual and (name in sroie.FIELDS or all(is_readable(usual, text) for text in answers)):
+        return usual
+
     def most_are(test: Callable[[str], Any]) -> bool:
         return sum(bool(test(text)) for text in answers) >= _MIN_SHARE_OF_KIND * len(answers)
 

@@ -11,7 +11,7 @@ from ....base.errors import InputError
 from ....base.json_text import parse_json
 from ....receipts.decoding.values import Kind
 from ....receipts.readers.files import read_document
-from .examples import Example
+from .examples import RECEIPT_FIELDS, Example
 from .scan_cache import read_cached
 
 FIELDS: dict[str, Kind] = {"company": "text", "date": "date", "address": "text", "total": "amount"}
@@ -48,7 +48,12 @@ def read_folder(folder: Path) -> list[Example]:
     if not paths:
         raise InputError(f"{folder / 'box'}: found no box files (NAME.txt)")
     return [
-        Example(path.stem, read_document(path), _read_answers(folder / "entities", path.stem))
+        Example(
+            name=path.stem,
+            document=read_document(path),
+            answers=_read_answers(folder / "entities", path.stem),
+            unlabelled=frozenset(RECEIPT_FIELDS.keys() - FIELDS),
+        )
         for path in paths
     ]
 
