@@ -1,34 +1,46 @@
 """The receipt model's accuracy, confidence and time: the figures of its model card.
 
-    python benchmarks/receipt_model.py --sroie SROIE [--wildreceipt FILE] [--model M.onnx]
+    python benchmarks/receipt_model.py --data DATA [--wildreceipt FILE] [--model M.onnx]
 
-SROIE is laid out as for training, with scans in `img`. WildReceipt is gzipped JSON Lines in our
-document format, with a `label` on each box.
+DATA is laid out as for the `receipts` recipe. WildReceipt is gzipped JSON Lines in our document
+format, with a `label` on each box. While you choose between models, pass `--split val`.
 """
 
 import argparse
 import gzip
 import json
 import re
-import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from random import Random
-from typing import Any
+from statistics import median
 
 from gnnserve.receipts import Box, Document, Extractor
-from gnnserve.receipts.decoding.fields import decode
-from gnnserve.receipts.decoding.values import normalised
-from gnnserve.receipts.encoding import features
 from gnnserve.train.fields.datasets import sroie
-from gnnserve.train.fields.datasets.examples import Example
-from gnnserve.train.fields.metrics import Answers, field_metrics
+from gnnserve.train.fields.datasets.documents import load_sets
+from gnnserve.train.fields.datasets.examples import RECEIPT_FIELDS, Example
+from gnnserve.train.fields.metrics import field_metrics, item_metrics, matching_rows
+from receipt_scoring import (
+    Pairs,
+    accuracy,
+    confident,
+    false_finds,
+    percent,
+    wildreceipt_verdicts,
+)
 from timing import header, row
 
 _THRESHOLDS = (0.5, 0.8, 0.9, 0.95)
-_COMPARED = {"company": r"[^\W_]", "date": r"\d", "total": r"\d"}
+_TITLES = {
+    "": "my-receipts",
+    "sroie_": "SROIE, given text",
+    "sroie_scans_": "SROIE, scans",
+    "cord_": "CORD-r",
+}
+_BY_COUNTRY = ("company", "date", "total", "currency", "tax")
+_TIMED_SCANS = 20
 
 
 def in_words(example: Example, random: Random) -> Example:
@@ -46,107 +58,119 @@ def in_words(example: Example, random: Random) -> Example:
     return replace(example, document=Document(tuple(boxes)))
 
 
-def confident(examples: Sequence[Example], found: Sequence[Answers], threshold: float) -> str:
-    """Return the share of all fields that reach `threshold`, and the share of those right."""
-    right = [
-        normalised(kind, field.text) == normalised(kind, example.answers.get(name, ""))
-        for example, answers in zip(examples, found, strict=True)
-        for name, kind in sroie.FIELDS.items()
-        if (field := answers[name]) and field.confidence >= threshold
-    ]
-    share = len(right) / (len(examples) * len(sroie.FIELDS))
-    return f"{share:.1%}, of which {statistics.mean(right or [0]):.1%} right"
+def items_f1(pairs: Pairs) -> str:
+    metrics = item_metrics(*zip(*pairs, strict=True))
+    return f"{metrics['items_f1']:.1f}" if metrics else ""
 
 
-def on_sroie(extractor: Extractor, root: Path) -> None:
-    """Print the tables of accuracy and of confidence, on SROIE's test receipts."""
-    given, random = sroie.load_split(root, "test"), Random(0)
-    shops = {example.shop for example in sroie.read_folder(root / "train")}
-    inputs = {
-        "Given text": given,
-        "Words, mixed case, shuffled": [in_words(example, random) for example in given],
-        "Scans, through our OCR": sroie.as_scanned(root, "test", given),
-    }
-    found = {
-        name: [extractor.extract(e.document).fields for e in own]
-        for name, own in inputs.items()
-        if own
-    }
+def by_field(pairs: Pairs) -> None:
+    """Print how often each field is right, and how often it is given where there is none."""
+    header("Field", "Right", "Given where there is none")
+    for name in RECEIPT_FIELDS:
+        row(f"`{name}`", percent(accuracy(name, pairs)), percent(false_finds(name, pairs)))
+    row("Currency", percent(accuracy("currency", pairs)), "")
+
+
+def by_country(pairs: Pairs) -> None:
+    """Print the main fields for each country, which is the second folder of a receipt's path."""
+    countries = defaultdict(list)
+    for example, receipt in pairs:
+        countries[Path(example.name).parts[1]].append((example, receipt))
+    header("Country", "Receipts", *map(str.title, _BY_COUNTRY), "Items, F1")
+    for country, own in sorted(countries.items(), key=lambda pair: (-len(pair[1]), pair[0])):
+        verdicts = [accuracy(name, own) for name in _BY_COUNTRY]
+        row(country, len(own), *(f"{sum(v)}/{len(v)}" for v in verdicts), items_f1(own))
+
+
+def on_items(sets: dict[str, Pairs]) -> None:
+    """Print the F1 of items, and how far `balanced` vouches for them."""
+    header("Items", "F1", "Balanced", "Items right where balanced", "Items right elsewhere")
+    for title, pairs in sets.items():
+        pairs = [(example, receipt) for example, receipt in pairs if example.tables.get("items")]
+        right = {True: [], False: []}
+        for example, receipt in pairs:
+            matches = matching_rows(receipt.items, example.tables["items"])
+            right[bool(receipt.balanced)] += [match is not None for match in matches]
+        if pairs:
+            balanced = [bool(receipt.balanced) for _, receipt in pairs]
+            f1 = items_f1(sets[title])
+            row(title, f1, percent(balanced), percent(right[True]), percent(right[False]))
+
+
+def on_sroie(sets: dict[str, Pairs], known_shops: set[str]) -> None:
+    """Print micro F1 on SROIE's four fields."""
     header("Input", "All", "All, exact", *map(str.title, sroie.FIELDS), "Unseen shops")
-    keys = [
-        "normalised",
-        "exact",
-        *(f"{name}_normalised" for name in (*sroie.FIELDS, "unseen_shops")),
-    ]
-    for name, answers in found.items():
-        metrics = field_metrics(inputs[name], answers, shops)
-        row(name, *(f"{metrics[f'{key}_f1']:.1f}" for key in keys))
-    del found["Words, mixed case, shuffled"]
-    header("Confidence of at least", *found)
-    for threshold in _THRESHOLDS:
-        row(
-            threshold,
-            *(confident(inputs[name], answers, threshold) for name, answers in found.items()),
-        )
+    parts = (f"{name}_normalised" for name in (*sroie.FIELDS, "unseen_shops"))
+    keys = ["normalised", "exact", *parts]
+    for title, pairs in sets.items():
+        metrics = field_metrics(*zip(*pairs, strict=True), known_shops)
+        row(title, *(f"{metrics[f'{key}_f1']:.1f}" for key in keys))
 
 
 def on_wildreceipt(extractor: Extractor, path: Path) -> None:
-    """Print the accuracy. A field is right if it equals one box of its label, or all joined."""
-    right = {name: [] for name in _COMPARED}
+    """Print the accuracy, and that of the answers with a confidence of 0.9 or more."""
+    right, right_if_confident = defaultdict(list), []
     for line in gzip.decompress(path.read_bytes()).splitlines():
         record = json.loads(line)
-        fields = extractor.extract(record).fields
-        for name, pattern in _COMPARED.items():
-            if texts := [box["text"] for box in record["boxes"] if box["label"] == name]:
-                ours, *theirs = (
-                    re.findall(pattern, text.casefold())
-                    for text in (getattr(fields[name], "text", ""), *texts, "".join(texts))
-                )
-                right[name].append(fields[name] is not None and ours in theirs)
-    header("WildReceipt", *map(str.title, right))
-    row("Right", *(f"{statistics.mean(own):.1%} of {len(own)}" for own in right.values()))
+        receipt = extractor.extract(record)
+        for name, is_right in wildreceipt_verdicts(record, receipt):
+            right[name].append(is_right)
+            if getattr(receipt.fields[name], "confidence", 0) >= 0.9:
+                right_if_confident.append(is_right)
+    names = sorted(right)
+    header("WildReceipt", *map(str.title, names), "At 0.9 or more")
+    row("Right", *(percent(right[name]) for name in names), percent(right_if_confident))
 
 
-def where_time_goes(extractor: Extractor, root: Path) -> None:
-    """Print each stage's median time over the first 20 test scans."""
-    stages: dict[str, list[float]] = {
-        "OCR": [],
-        "Layout and features": [],
-        "Model": [],
-        "Decoding": [],
-    }
-
-    def timed(stage: str, work: Callable[..., Any], *arguments: Any) -> Any:
+def where_time_goes(extractor: Extractor, scans: list[Path]) -> None:
+    """Print the median times of OCR and of all that follows it."""
+    ocr_ms, after_ms = [], []
+    for path in scans:
         began = time.perf_counter()
-        result = work(*arguments)
-        stages[stage].append(1000 * (time.perf_counter() - began))
-        return result
-
-    def encoded(document: Document) -> Any:
-        layout = features.layout_for(document, features.FEATURE_VERSION)
-        return layout, features.encode(layout, features.FEATURE_VERSION)
-
-    for path in sorted((root / "test" / "img").glob("*"))[:20]:
-        layout, inputs = timed("Layout and features", encoded, timed("OCR", extractor.read, path))
-        (scores,) = timed("Model", extractor.model.run, inputs).values()
-        timed("Decoding", decode, layout, scores, extractor.fields)
-    if stages["OCR"]:
-        ms = [*map(statistics.median, stages.values())]
-        header(*(f"{stage}, ms" for stage in stages), "After OCR")
-        row(*ms, f"{sum(ms[1:]) / sum(ms):.1%}")
+        document = extractor.read(path)
+        was_read = time.perf_counter()
+        extractor.extract(document)
+        ocr_ms.append(1000 * (was_read - began))
+        after_ms.append(1000 * (time.perf_counter() - was_read))
+    header("OCR, ms", "After OCR, ms", "Share")
+    ocr, after = median(ocr_ms), median(after_ms)
+    row(ocr, after, f"{after / (ocr + after):.1%}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sroie", type=Path, required=True)
+    parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--wildreceipt", type=Path)
     parser.add_argument("--model", type=Path)
+    parser.add_argument("--split", choices=["val", "test"], default="test")
+    parser.add_argument("--time", action="store_true", help="only time OCR and the rest")
     options = parser.parse_args()
     extractor = Extractor(options.model, "cpu", 1)
-    on_sroie(extractor, options.sroie)
+
+    def read(examples: list[Example]) -> Pairs:
+        return [(example, extractor.extract(example.document)) for example in examples]
+
+    loaded = load_sets(options.data, options.split, RECEIPT_FIELDS)
+    if options.time:
+        scans = [options.data / "my_receipts" / example.name for example in loaded[0].examples]
+        where_time_goes(extractor, Random(0).sample(scans, _TIMED_SCANS))
+        return
+    sets = {_TITLES[own.prefix]: read(own.examples) for own in loaded}
+    by_field(sets["my-receipts"])
+    by_country(sets["my-receipts"])
+    on_items(sets)
+
+    random = Random(0)
+    words = read([in_words(example, random) for example, _ in sets["SROIE, given text"]])
+    of_sroie = {title: pairs for title, pairs in sets.items() if title.startswith("SROIE")}
+    known_shops = {example.shop for example in sroie.load_split(options.data / "sroie", "train")}
+    on_sroie(of_sroie | {"SROIE, shuffled words": words}, known_shops)
+
+    header("Confidence of at least", *sets)
+    for threshold in _THRESHOLDS:
+        row(threshold, *(confident(pairs, threshold, extractor.fields) for pairs in sets.values()))
     if options.wildreceipt:
         on_wildreceipt(extractor, options.wildreceipt)
-    where_time_goes(extractor, options.sroie)
 
 
 if __name__ == "__main__":
