@@ -21,6 +21,10 @@ def extract(
         Path | None, typer.Option(help="A receipt model.", show_default="the shipped one")
     ] = None,
     out: Out = None,
+    items: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT", help="A .jsonl, .parquet or .csv file for a row per item."),
+    ] = None,
     resume: Resume = False,
     device: Device = "auto",
     threads: Threads = None,
@@ -31,16 +35,19 @@ def extract(
     ] = None,
     draw: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Also save each receipt with its fields outlined."),
+        typer.Option(
+            metavar="DIR", help="Also save each receipt with its fields and items outlined."
+        ),
     ] = None,
 ) -> None:
-    """Read company, date, address and total from receipts."""
+    """Read the company, dates, sums, items and taxes of receipts and invoices."""
     from ..receipts.job import extract_files
 
     job = partial(
         extract_files,
         inputs,
         out,
+        items=items,
         model=model,
         resume=resume,
         date_order=date_order,
@@ -49,4 +56,4 @@ def extract(
         threads=threads,
         precision=precision,
     )
-    run_job(job, out, reads_stdin="-" in inputs)
+    run_job(job, out, reads_stdin="-" in inputs, second_out=items)

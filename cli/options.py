@@ -28,4 +28,4 @@ Out = Annotated[
     Path | None,
     typer.Option("--out", "-o", help="A .jsonl, .parquet or .csv file.", show_default="stdout"),
 ]
-Resume = Annotated[bool, typer.Option("--resume", help="Finish the interrupted job of --out.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Finish an interrupted job.")]

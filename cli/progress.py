@@ -20,7 +20,12 @@ _MAX_ERRORS_SHOWN = 20
 _BAR_DELAY_SECONDS = 0.5  # A quick job never pays for importing rich.
 
 
-def run_job(job: Callable[..., "JobStatus"], out: Path | None, reads_stdin: bool) -> None:
+def run_job(
+    job: Callable[..., "JobStatus"],
+    out: Path | None,
+    reads_stdin: bool,
+    second_out: Path | None = None,
+) -> None:
     """Call `job(on_progress=...)`, print its counts, and exit with a status if any input failed."""
     try:
         with ExitStack() as stack:
@@ -29,7 +34,8 @@ def run_job(job: Callable[..., "JobStatus"], out: Path | None, reads_stdin: bool
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise typer.Exit() from None
     except KeyboardInterrupt:
-        say("interrupted; add --resume to finish" if out and not reads_stdin else "interrupted")
+        can_be_resumed = (out or second_out) and not reads_stdin
+        say("interrupted; add --resume to finish" if can_be_resumed else "interrupted")
         raise typer.Exit(128 + signal.SIGINT) from None
     say(f"{status.done:,} done, {status.failed:,} failed")
     if status.failed:

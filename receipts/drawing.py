@@ -1,21 +1,20 @@
-"""A picture of a receipt with its fields outlined."""
+"""A picture of a receipt with its fields and items outlined."""
 
 import base64
 import io
 import math
-from itertools import cycle
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from .document import Corners, Document
 from .extractor import Receipt
+from .outlines import draw_outlines, load_font, outlines_of
 from .readers.page_limits import MAX_PAGES, fitting_scale
 from .readers.scans import pages_of
 from .readers.signatures import scan_kind
 
-_COLOURS = ("#d1495b", "#e08e0b", "#1d7fc4", "#2a9d5c", "#8a5cc2")  # As on the web page.
 _PAGE_PIXELS = 2_000_000
 _MIN_PREVIEW_PIXELS = 250_000
 _MAX_DRAWING_PIXELS = 100_000_000
@@ -26,26 +25,33 @@ Sheet = tuple[Image.Image, Corners]
 
 
 def draw(data: bytes, document: Document, receipt: Receipt) -> Image.Image:
-    """Return the first page and those that hold a field, one under another.
+    """Return the first page and those that hold a field or a row, one under another.
 
     `data` is the file that `document` was read from. One that is only text is typeset upright.
     """
     is_scan = scan_kind(data) is not None
     first_page = 1 if is_scan else min((box.page for box in document.boxes), default=1)
-    field_pages = {page for field in receipt.fields.values() if field for page in field.pages}
+    outlines = outlines_of(receipt)
+    outlined_pages = {page for outline in outlines for _, page in outline.boxes}
     upright = {} if is_scan else {(box.corners, box.page): box.upright for box in document.boxes}
+
+    def on_sheet(boxes: list[tuple[Corners, int]], number: int, sheet: Sheet) -> list[list[float]]:
+        """Return the pixels of those `boxes` that are on the page `number`."""
+        picture, view = sheet
+        return [
+            _in_pixels(upright.get((corners, page)) or corners, picture.size, view)
+            for corners, page in boxes
+            if page == number
+        ]
+
+    text_boxes = [(box.corners, box.page) for box in document.boxes]
     pictures = []
-    for number in sorted({first_page, *field_pages})[:MAX_PAGES]:
-        picture, view = _scanned(data, number) if is_scan else _typeset(document, number)
-        for colour, (name, field) in zip(cycle(_COLOURS), receipt.fields.items(), strict=False):
-            if field is None or number not in field.pages:
-                continue
-            boxes = [
-                _in_pixels(upright.get((corners, page)) or corners, picture.size, view)
-                for corners, page in zip(field.boxes, field.pages, strict=True)
-                if page == number
-            ]
-            _outline(picture, boxes, name, colour)
+    for number in sorted({first_page, *outlined_pages})[:MAX_PAGES]:
+        sheet = _scanned(data, number) if is_scan else _typeset(document, number)
+        picture, _ = sheet
+        in_pixels = [(outline, on_sheet(outline.boxes, number, sheet)) for outline in outlines]
+        shown = [(outline, boxes) for outline, boxes in in_pixels if boxes]
+        draw_outlines(picture, shown, on_sheet(text_boxes, number, sheet))
         pictures.append(picture)
     return _stacked(pictures)
 
@@ -91,7 +97,7 @@ def _typeset(document: Document, number: int) -> Sheet:
     width, height = view[2] - view[0], view[3] - view[1]
     scale = fitting_scale((width, height), _PAGE_PIXELS // 2)
     picture = Image.new("RGB", (math.ceil(width * scale), math.ceil(height * scale)), "white")
-    font = _font(32)
+    font = load_font(32)
     for box in boxes:
         pixels = _in_pixels(box.upright or box.corners, picture.size, view)
         left, top, right, bottom = map(round, pixels)
@@ -103,31 +109,8 @@ def _typeset(document: Document, number: int) -> Sheet:
     return picture, view
 
 
-def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    try:
-        return ImageFont.truetype("DejaVuSans.ttf", size)
-    except OSError:  # Pillow's own has no accents or currency signs.
-        return ImageFont.load_default(size)
-
-
 def _in_pixels(corners: Corners, size: tuple[int, int], view: Corners) -> list[float]:
     """Return where a box lies in a picture of this `size` that shows the rectangle `view`."""
     view_start, view_end = np.reshape(view, (2, 2))
     shares = (np.reshape(corners, (2, 2)) - view_start) / (view_end - view_start)
     return (shares * size).ravel().tolist()
-
-
-def _outline(picture: Image.Image, boxes: list[list[float]], name: str, colour: str) -> None:
-    """Tint and outline a field's boxes, and write its name by the first."""
-    pen = ImageDraw.Draw(picture, "RGBA")
-    font_size = max(min(picture.size) // 45, 10)
-    for box in boxes:
-        pen.rectangle(box, f"{colour}30", colour, max(font_size // 8, 1))
-    font = _font(font_size)
-    left, top = boxes[0][:2]
-    if left > font.getlength(name) + 4:  # Beside the box if there is room: above it is other text.
-        position, anchor = (left - 3, top), "ra"
-    else:
-        position, anchor = (left, max(top, font_size * 1.3)), "ld"
-    pen.rectangle(pen.textbbox(position, name, font, anchor, stroke_width=2), colour)
-    pen.text(position, name, "white", font, anchor)

@@ -4,9 +4,9 @@ import errno
 import hashlib
 import logging
 import os
+import sys
 from collections.abc import Generator, Iterable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from ..runtime.jobs.formats import JsonLines, OutputFormat, suffix_of
 from ..runtime.jobs.input_watch import InputWatch
 from ..runtime.jobs.journal import Checkpoint, Journal, precision_option
 from ..runtime.jobs.predicting import PathLike, as_list
-from ..runtime.jobs.running import write_to_file, write_to_stdout
+from ..runtime.jobs.running import print_bytes, write_to_file, write_to_stdout
 from ..runtime.jobs.status import JobStatus, OnProgress
 from ..runtime.precision import Precision
 from ..runtime.session import Device
@@ -31,11 +31,19 @@ _DRAWING_SUFFIX = ".fields.png"
 _MAX_NAME_BYTES = 255
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EIO)
 
+# The SHA-256 of each model that was once shipped. The present one finishes the jobs they began.
+EARLIER_SHIPPED_MODELS = (
+    "d3eb0ba2efd139ae3bf378bc31e0db6031f97c8f299711313f1d760ea1fedfd7",
+    "7884d15af43b867b4f2fded12bc35431499480a7b4de08efebe6474e63f3718f",
+)
+_NEWER_MODEL = "read by a newer model than this job's first rows"
+
 
 def extract_files(
     inputs: PathLike | Iterable[PathLike],
     out: PathLike | None = None,
     *,
+    items: PathLike | None = None,
     model: PathLike | None = None,
     resume: bool = False,
     date_order: DateOrder | None = None,
@@ -47,27 +55,74 @@ def extract_files(
 ) -> JobStatus:
     """Read receipts from files, folders or globs as a resumable job, and return the final counts.
 
-    `out`, `resume`, `on_progress` and the errors are as for `predict_files`. With `draw`, each
-    receipt is also saved in that folder with its fields outlined.
+    `out`, `resume`, `on_progress` and the errors are as for `predict_files`. With `items`, that
+    file gets a row for each item. With `draw`, each receipt is also saved in that folder with its
+    fields outlined.
     """
-    if resume and out is None:
-        raise InputError("--resume needs --out")
+    if resume and out is None and items is None:
+        raise InputError("--resume needs --out or --items")
     out = None if out is None else Path(out)
-    suffix = suffix_of(out)
+    items = None if items is None else Path(items)
+    suffix, items_suffix = suffix_of(out), suffix_of(items)
+    if out and items and _is_same_file(out, items):
+        raise InputError(f"--out and --items both name {items}, but each needs a file of its own")
     extractor = Extractor(model, device, threads, date_order=date_order, precision=precision)
+    if items and not extractor.reads_tables:
+        raise InputError(
+            f"--items needs a model that reads items, and {extractor.model.path} does not"
+        )
     paths = _find_documents(as_list(inputs))
     watch = InputWatch(paths)
-    job = ReceiptJob(extractor, paths, None if draw is None else Path(draw))
+    drawings = None if draw is None else Path(draw)
+    job = ReceiptJob(extractor, paths, drawings, also_prints=bool(items) and out is None)
+
+    options: dict[str, Any] = {"date_order": date_order} if date_order else {}
+    options |= precision_option(precision)
     if out is None:
-        return write_to_stdout(job, job.output(suffix), watch, on_progress)
-    options = {"date_order": date_order} if date_order else {}
-    journal = Journal(out, extractor.model.path, watch, options | precision_option(precision))
-    output = job.output(suffix)
-    if resume and suffix != ".jsonl":
-        # A table that an earlier release began is finished with the columns that it has.
-        earlier = job.output(suffix, late_columns=False)
-        output = earlier if journal.results_start_with(earlier.header()) else output
-    return write_to_file(job, output, journal, resume, on_progress)
+        if items is None:
+            return write_to_stdout(job, JsonLines(), watch, on_progress)
+        journal = Journal(items, extractor.model.path, watch, options | {"items": "alone"})
+        return write_to_file(job, _item_output(items_suffix), journal, resume, on_progress)
+
+    if items:
+        options["items"] = items_suffix
+    earlier_models = EARLIER_SHIPPED_MODELS if model is None else ()
+    journal = Journal(out, extractor.model.path, watch, options, items, earlier_models)
+    output = _receipt_output(extractor, suffix, journal)
+    item_output = _item_output(items_suffix) if items else None
+    return write_to_file(job, output, journal, resume, on_progress, item_output)
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return os.path.realpath(first) == os.path.realpath(second)
+
+
+def _receipt_output(extractor: Extractor, suffix: str, journal: Journal) -> OutputFormat:
+    """Return the format of `out`. A table that was begun keeps the columns that it has."""
+    if suffix == ".jsonl":
+        return JsonLines()
+    from ..runtime.jobs.table_formats import table_format  # PyArrow is slow to import.
+    from .job_tables import FIRST_FIELDS, ReceiptTable
+
+    present = table_format(suffix, ReceiptTable(extractor.fields, extractor.reads_tables))
+    earlier_tables = [
+        ReceiptTable(extractor.fields, ends_at_error=True),
+        ReceiptTable(FIRST_FIELDS),
+        ReceiptTable(FIRST_FIELDS, ends_at_error=True),
+    ]
+    for output in (present, *(table_format(suffix, table) for table in earlier_tables)):
+        if journal.results_start_with(output.header()):
+            return output
+    return present
+
+
+def _item_output(suffix: str) -> OutputFormat:
+    from ..runtime.jobs.table_formats import table_format
+    from .job_tables import item_table
+
+    return table_format(suffix, item_table)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,10 +141,21 @@ class ReceiptAnswer:
 
 
 class ReceiptJob:
-    """An `AnswerSource` of the receipts in `paths`. It saves their drawings in `drawings`."""
+    """An `AnswerSource` of the receipts in `paths`.
 
-    def __init__(self, extractor: Extractor, paths: Sequence[Path], drawings: Path | None) -> None:
+    It saves their drawings in `drawings`. With `also_prints`, it writes each answer to standard
+    output too.
+    """
+
+    def __init__(
+        self,
+        extractor: Extractor,
+        paths: Sequence[Path],
+        drawings: Path | None,
+        also_prints: bool = False,
+    ) -> None:
         self._extractor, self._paths, self._drawings = extractor, paths, drawings
+        self._also_prints = also_prints
         self._read_count = 0
         if drawings is not None:
             drawings.mkdir(parents=True, exist_ok=True)
@@ -102,19 +168,32 @@ class ReceiptJob:
     def answers(self, start: Checkpoint) -> Generator[list[ReceiptAnswer], None, None]:
         """Yield the answer for each file that follows `start`. A `ModelError` is raised."""
         self._read_count = start.done
+        notes = []
+        if 0 < start.done_by_earlier_model < len(self._paths):
+            message = (
+                "warning: the shipped model has changed since this job began. The earlier one "
+                "answered the inputs before %s (%d), and the present one answers the rest. For one "
+                "model's answers and all of its columns, run the job again once it has finished"
+            )
+            first_new = display_name(self._paths[start.done_by_earlier_model])
+            log.warning(message, first_new, start.done_by_earlier_model)
+            notes.append(_NEWER_MODEL)
         for path in self._paths[start.done :]:
             self._read_count += 1
-            yield [self._answer(path)]
+            answer = self._answer(path, notes)
+            if self._also_prints:
+                self._print(answer)
+            yield [answer]
 
-    def output(self, suffix: str, late_columns: bool = True) -> OutputFormat:
-        """Return the format for an output with that suffix. `late_columns` follow `error`."""
-        if suffix == ".jsonl":
-            return JsonLines()
-        from ..runtime.jobs.table_formats import table_format
+    def _print(self, answer: ReceiptAnswer) -> None:
+        try:
+            print_bytes(JsonLines().encode([answer]))
+        except BrokenPipeError:  # `| head` has what it wanted, but the job's file is still wanted.
+            self._also_prints = False
+            with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+                os.dup2(nowhere.fileno(), sys.stdout.fileno())
 
-        return table_format(suffix, partial(self._to_table, late_columns=late_columns))
-
-    def _answer(self, path: Path) -> ReceiptAnswer:
+    def _answer(self, path: Path, notes: Sequence[str]) -> ReceiptAnswer:
         name = display_name(path)
         try:
             data = read_bytes(path)
@@ -124,7 +203,7 @@ class ReceiptJob:
             cause = str(error) if str(error).startswith(f"{name}:") else f"{name}: {error}"
             return ReceiptAnswer(name, Receipt(name, {}), cause)
         self._save_drawing(path, data, document, receipt)
-        return ReceiptAnswer(name, receipt)
+        return ReceiptAnswer(name, replace(receipt, warnings=[*receipt.warnings, *notes]))
 
     def _save_drawing(self, path: Path, data: bytes, document: Document, receipt: Receipt) -> None:
         """Save one drawing, or warn that it cannot be. Only a fault of the disk stops the job."""
@@ -141,39 +220,6 @@ class ReceiptJob:
             if isinstance(error, OSError) and error.errno in _DISK_FAULTS:
                 raise
             log.warning("%s was read, but not drawn: %s", display_name(path), error)
-
-    def _to_table(self, answers: Sequence[ReceiptAnswer], late_columns: bool) -> Any:
-        """Return a row for each receipt, with every field's value, printed text and confidence."""
-        import pyarrow as pa
-
-        parts = {"value": pa.string(), "text": pa.string(), "confidence": pa.float64()}
-        parts_of_kind = {"date": {"ambiguous": pa.bool_()}, "amount": {"currency": pa.string()}}
-        table = {"id": pa.array([str(answer.receipt.id) for answer in answers], pa.string())}
-        for name, kind in self._extractor.fields.items():
-            fields = [answer.receipt.fields.get(name) for answer in answers]
-            for part, dtype in (parts | parts_of_kind.get(kind, {})).items():
-                column = name if part == "value" else f"{name}_{part}"
-                table[column] = pa.array([getattr(field, part, None) for field in fields], dtype)
-        table["error"] = pa.array([answer.error for answer in answers], pa.string())
-        if late_columns:
-            # One of the user's own fields may have taken a name, and then keeps it.
-            for column, cells in self._late_columns(answers).items():
-                table[f"receipt_{column}" if column in table else column] = cells
-        return pa.table(table)
-
-    def _late_columns(self, answers: Sequence[ReceiptAnswer]) -> dict[str, Any]:
-        """Return the columns that come last, so that the first release's keep their positions."""
-        import pyarrow as pa
-
-        receipts = [answer.receipt for answer in answers]
-        columns = {}
-        for name, kind in self._extractor.fields.items():
-            if kind == "amount":
-                fields = [receipt.fields.get(name) for receipt in receipts]
-                flags = [field and field.currency_inferred for field in fields]
-                columns[f"{name}_currency_inferred"] = pa.array(flags, pa.bool_())
-        warnings = ["; ".join(receipt.warnings) or None for receipt in receipts]
-        return columns | {"warnings": pa.array(warnings, pa.string())}
 
 
 def _find_documents(inputs: Sequence[str]) -> list[Path]:

@@ -4,6 +4,7 @@ from typing import get_args
 
 from ...receipts import Extractor
 from ...receipts.decoding.dates import DateOrder
+from ...receipts.decoding.tables import TABLES
 from ..examples import RECEIPT
 from .parts import (
     BOOLEAN,
@@ -32,6 +33,12 @@ _FIELD = object_of(
     },
     optional={"ambiguous": BOOLEAN, "currency": _STRING_OR_NULL, "currency_inferred": BOOLEAN},
 )
+_FIELD_OR_NULL = _FIELD | {"type": ["object", "null"]}
+_BALANCED = {
+    "type": ["boolean", "null"],
+    "description": "Whether the items, discounts, taxes and tip come to the total. It is null if "
+    "that cannot be told.",
+}
 _OCR_OUTPUT = {"type": ["object", "array"], "description": "Textract's or Google Vision's output."}
 _UPLOAD = object_of({"file": {"type": "string", "format": "binary"}})
 _PARAMETERS = [
@@ -46,17 +53,27 @@ _PARAMETERS = [
 
 
 def receipts_operation(extractor: Extractor) -> Json:
-    field_or_null = _FIELD | {"type": ["object", "null"]}
-    fields = object_of(dict.fromkeys(extractor.fields, field_or_null))
+    receipt = {
+        "id": ID,
+        "fields": object_of(dict.fromkeys(extractor.fields, _FIELD_OR_NULL)),
+        "items": _table("items", "What the receipt charges for.", extractor),
+        "taxes": _table("taxes", "The lines of tax, with their rates in percent.", extractor),
+        "balanced": _BALANCED,
+        "warnings": array_of(STRING),
+    }
     operation = post_operation(
-        "Read a receipt's fields from a picture, a PDF or OCR output",
+        "Read a receipt's fields, items and taxes from a picture, a PDF or OCR output",
         body={"anyOf": [object_of({"boxes": _BOXES}, {"id": ID}), _OCR_OUTPUT]},
         example=RECEIPT,
-        answer=object_of(
-            {"id": ID, "fields": fields, "warnings": array_of(STRING)},
-            {"boxes": _BOXES, "pictures": _PICTURES},
-        ),
+        answer=object_of(receipt, {"boxes": _BOXES, "pictures": _PICTURES}),
         parameters=_PARAMETERS,
     )
     operation["requestBody"]["content"]["multipart/form-data"] = {"schema": _UPLOAD}
     return operation
+
+
+def _table(name: str, description: str, extractor: Extractor) -> Json:
+    if not extractor.reads_tables:
+        description = f"Always empty, as this server's model reads no {name}."
+    row = object_of(dict.fromkeys(TABLES[name], _FIELD_OR_NULL))
+    return array_of(row) | {"description": description}
