@@ -22,7 +22,10 @@ def pages() -> dict[str, Response]:
         if file.suffix in _MEDIA_TYPES:
             files[f"/static/{file.name}"] = file
     answers = {path: _file_response(file) for path, file in files.items()}
-    return answers | {"/static/example.json": json_response(RECEIPT)}
+    return answers | {
+        "/static/example.json": json_response(RECEIPT),
+        "/static/sample.jpg": Response([(_STATIC / "sample.jpg").read_bytes()], "image/jpeg"),
+    }
 
 
 def _file_response(file: Path) -> Response:

@@ -1,8 +1,7 @@
-// Draws the pages of a receipt as SVG, with its fields outlined.
+// Draws the pages of a receipt as SVG, with its fields and rows outlined.
 
-import { fieldStyle, svgElement } from "./elements.js";
-
-const OUTLINE_MARGIN = 0.1; // Of a box's height, at each end. Above and below are other lines.
+import { svgElement } from "./elements.js";
+import { drawOutlines, drawRectangle } from "./outlines.js";
 
 export function drawPages(answer) {
   const numbers = new Set([...answer.boxes, ...answer.pictures].map(({ page }) => page));
@@ -10,18 +9,15 @@ export function drawPages(answer) {
 }
 
 /** Draw the page's picture, or its text boxes if it has no picture. */
-function drawPage(page, { boxes, fields, pictures }) {
+function drawPage(page, answer) {
+  const { boxes, pictures } = answer;
   const picture = pictures.find((candidate) => candidate.page === page);
   const pageBoxes = boxes.filter((box) => box.page === page);
-  const view = picture ? [0, 0, ...picture.size] : viewAround(pageBoxes);
+  const pageView = picture ? [0, 0, ...picture.size] : viewAround(pageBoxes);
   const content = picture ? [drawPicture(picture)] : pageBoxes.flatMap(drawTextBox);
+  const { groups, view } = drawOutlines(answer, page, pageView);
   const attributes = { viewBox: view.join(" "), role: "img", "aria-label": `Page ${page}` };
-  return svgElement("svg", attributes, [...content, ...outlineFields(fields, page)]);
-}
-
-function drawRectangle([left, top, right, bottom], attributes = {}, children = []) {
-  const bounds = { x: left, y: top, width: right - left, height: bottom - top };
-  return svgElement("rect", { ...bounds, ...attributes }, children);
+  return svgElement("svg", attributes, [...content, ...groups]);
 }
 
 function drawPicture({ url, size: [width, height] }) {
@@ -40,21 +36,6 @@ function drawTextBox({ text, box }) {
     lengthAdjust: "spacingAndGlyphs",
   };
   return [drawRectangle(box), svgElement("text", attributes, [text])];
-}
-
-function withMargin([left, top, right, bottom]) {
-  const margin = OUTLINE_MARGIN * Math.min(bottom - top, right - left);
-  return [left - margin, top, right + margin, bottom];
-}
-
-function outlineFields(fields, page) {
-  return Object.entries(fields).flatMap(([name, field], fieldNumber) => {
-    if (!field) return [];
-    const attributes = { class: "field", style: fieldStyle(fieldNumber) };
-    return field.boxes
-      .filter((_, boxNumber) => field.pages[boxNumber] === page)
-      .map((box) => drawRectangle(withMargin(box), attributes, [svgElement("title", {}, [name])]));
-  });
 }
 
 /** Return the x, y, width and height of a view that holds all the boxes, with a margin. */

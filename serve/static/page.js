@@ -1,13 +1,12 @@
 // The receipts page: it takes files, sends them to the server one at a time, and shows the answers.
 
-import { drawPages } from "./drawing.js";
-import { htmlElement } from "./elements.js";
-import { fieldEntry } from "./fields.js";
+import { answersAsJsonLines, download, itemsAsCsv, tableAsCsv } from "./downloads.js";
+import { byId, htmlElement } from "./elements.js";
+import { showAnswer } from "./open_receipt.js";
 import { Receipt } from "./receipt.js";
-import { KeyError, callServer, curlCommand } from "./server.js";
-import { answersAsJsonLines, download, tableAsCsv, tableParts } from "./table.js";
+import { KeyError, callServer } from "./server.js";
+import { tableParts } from "./table.js";
 
-const byId = (id) => document.getElementById(id);
 const receipts = [];
 let openReceipt = null;
 let request = null; // The AbortController of the one request that is under way.
@@ -29,19 +28,8 @@ function showTable() {
   byId("table").replaceChildren(...tableParts(receipts, openReceipt, reopen));
   openers()[focused]?.focus();
   byId("files").hidden = false;
+  byId("save-items").hidden = !receipts.some((receipt) => receipt.hasTables);
   byId("cancel").hidden = !receipts.some((receipt) => receipt.isPending);
-}
-
-function showAnswer(receipt) {
-  const entries = receipt.fieldNames.map((name, at) => fieldEntry(receipt, name, at, showTable));
-  const warnings = receipt.answer.warnings.map((text) => htmlElement("li", {}, [text]));
-  const pages = drawPages(receipt.answer);
-  byId("fields-title").textContent = receipt.file.name;
-  byId("fields").replaceChildren(...entries);
-  byId("warnings").replaceChildren(...warnings);
-  byId("curl").textContent = curlCommand(receipt, byId("key").value !== "");
-  byId("pages").replaceChildren(...pages);
-  byId("picture").hidden = pages.length === 0;
 }
 
 /** Show a receipt's answer, or why it has none yet. An earlier answer never stays in its place. */
@@ -50,8 +38,8 @@ function open(receipt) {
   const name = receipt.file.name;
   byId("result").hidden = !receipt.answer;
   if (receipt.answer) {
-    showAnswer(receipt);
-    showStatus(receipt.hasNoFields ? `${name} does not look like a receipt.` : `Read ${name}.`);
+    showAnswer(receipt, showTable);
+    showStatus(receipt.hasNoValues ? `${name} does not look like a receipt.` : `Read ${name}.`);
   } else if (receipt.error) {
     showError(receipt.error);
   } else {
@@ -77,8 +65,8 @@ async function read(receipt, signal) {
   body.append("file", receipt.file);
   try {
     const route = "v1/receipts?boxes=true&pictures=true";
-    receipt.answer = await callServer(route, byId("key").value, { method: "POST", body, signal });
-    receipt.state = "read";
+    const options = { method: "POST", body, signal };
+    receipt.takeAnswer(await callServer(route, byId("key").value, options));
   } catch (error) {
     if (signal.aborted) return;
     receipt.error = error;
@@ -136,6 +124,18 @@ async function addExample() {
   }
 }
 
+async function addSamplePhoto() {
+  const response = await fetch("static/sample.jpg").catch(() => null);
+  if (response?.ok) addFiles([new File([await response.blob()], "sample.jpg")]);
+  else showStatus("The sample cannot be fetched. Check that the server is running.", true);
+}
+
+function saveAnswers() {
+  const { text, leftOut } = answersAsJsonLines(receipts);
+  download("answers.jsonl", text);
+  byId("left-out").textContent = leftOut.length ? `Left out: ${leftOut.join("; ")}.` : "";
+}
+
 function modelEntry({ name, task, device, route }) {
   return htmlElement("li", {}, [
     htmlElement("strong", {}, [name]),
@@ -152,6 +152,7 @@ async function listModels() {
   try {
     const { models } = await callServer("v1/models", key);
     byId("models").replaceChildren(...models.map(modelEntry));
+    Receipt.modelReadsTables = models.some(({ details }) => details?.reads_tables);
   } catch (error) {
     if (key === byId("key").value) showError(error);
     return;
@@ -184,11 +185,12 @@ function handleFileDrag(type, handler) {
 handle(byId("input"), "submit", readLatest);
 handle(byId("unlock"), "submit", listModels);
 handle(byId("choose"), "click", () => byId("file").click());
+handle(byId("sample"), "click", addSamplePhoto);
 handle(byId("example"), "click", addExample);
 handle(byId("cancel"), "click", cancel);
 handle(byId("save-table"), "click", () => download("receipts.csv", tableAsCsv(receipts)));
-handle(byId("save-answers"), "click", () => download("answers.jsonl", answersAsJsonLines(receipts)));
-handle(byId("zoom"), "input", () => byId("pages").style.setProperty("--zoom", byId("zoom").value));
+handle(byId("save-items"), "click", () => download("items.csv", itemsAsCsv(receipts)));
+handle(byId("save-answers"), "click", saveAnswers);
 handle(byId("text"), "input", () => {
   hasUnreadText = true;
 });

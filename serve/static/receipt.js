@@ -1,55 +1,62 @@
 // One file that the user gave: how far it has come, its answer, and the user's corrections.
 
-const MIN_SURE_CONFIDENCE = 0.8;
+import { Row, Values } from "./values.js";
+
+/** Each table's columns, what a row is called, and what marks its number on the picture. */
+export const TABLES = {
+  items: { columns: ["description", "quantity", "unit_price", "amount"], noun: "item", mark: "" },
+  taxes: { columns: ["rate", "amount"], noun: "tax line", mark: "T" },
+};
 
 export class Receipt {
+  /** Whether the server's model reads items and taxes. If not, its empty lists say nothing. */
+  static modelReadsTables = false;
+
   /** "waiting", "reading", "read", "failed" or "cancelled". */
   state = "waiting";
   answer = null;
   error = null;
-  corrections = new Map();
+  fields = new Values({});
+  tables = { items: [], taxes: [] };
 
   constructor(file, pastedText) {
     this.file = file;
     this.pastedText = pastedText;
   }
 
+  takeAnswer(answer) {
+    this.answer = answer;
+    this.state = "read";
+    this.fields = new Values(answer.fields);
+    for (const table of Object.keys(TABLES)) {
+      this.tables[table] = answer[table].map((cells) => new Row(cells));
+    }
+  }
+
   get isPending() {
     return this.state === "waiting" || this.state === "reading";
   }
 
-  get fieldNames() {
-    return Object.keys(this.answer?.fields ?? {});
+  get hasTables() {
+    const hasRows = Object.values(this.tables).some((rows) => rows.length > 0);
+    return this.answer !== null && (Receipt.modelReadsTables || hasRows);
   }
 
-  get hasNoFields() {
-    return Object.values(this.answer.fields).every((field) => field === null);
+  get hasNoValues() {
+    return this.fields.names.every((name) => !this.fields.value(name)) && !this.rows("items").length;
   }
 
-  /** Return a field's correction or else its value, which is "" if it was not found. */
-  value(name) {
-    const field = this.answer?.fields[name];
-    return this.corrections.get(name) ?? field?.value ?? field?.text ?? "";
+  /** Return a table's rows, without those that are removed or empty. */
+  rows(table) {
+    return this.tables[table].filter((row) => !row.isRemoved && !row.isEmpty);
   }
 
-  /** Return the same with its currency, as the page shows it. */
-  shownValue(name) {
-    const value = this.value(name);
-    return [value, value && this.answer.fields[name]?.currency].filter(Boolean).join(" ");
+  addRow(table) {
+    const row = new Row(Object.fromEntries(TABLES[table].columns.map((name) => [name, null])));
+    this.tables[table].push(row);
   }
 
-  /** Take what the user typed as a field's value. The currency may still stand behind it. */
-  correct(name, typed) {
-    const currency = this.answer.fields[name]?.currency;
-    const text = typed.replace(/\s+/g, " ").trim();
-    const hasCurrency = currency && text.endsWith(currency);
-    const value = hasCurrency ? text.slice(0, -currency.length).trim() : text;
-    if (value !== this.value(name)) this.corrections.set(name, value);
-  }
-
-  isDoubtful(name) {
-    const field = this.answer?.fields[name];
-    if (!field || this.corrections.has(name)) return false;
-    return field.confidence < MIN_SURE_CONFIDENCE || Boolean(field.ambiguous);
+  hasDoubtsIn(table) {
+    return this.rows(table).some((row) => row.hasDoubts || row.hasFaults);
   }
 }

@@ -21,7 +21,10 @@ export async function callServer(route, key, options = {}) {
   }
   const answer = parsedOrNull(body);
   if (response.ok && answer) return answer;
-  const fromProxy = `Something other than gnnserve answered, with status ${response.status}.`;
+  const fromProxy =
+    response.status === 413
+      ? "The file is too large for the proxy in front of gnnserve."
+      : `Something other than gnnserve answered, with status ${response.status}.`;
   throw new Error(typeof answer?.error === "string" ? answer.error : fromProxy);
 }
 

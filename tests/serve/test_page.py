@@ -1,19 +1,21 @@
 import json
-import shutil
 import subprocess
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+import browsers
+import full_receipt
 import paper
 import toys
+from firefox import ENTER, TAB, firefox
 from gnnserve.train.fields.datasets.answer_table import read_table
 from outputs import read_csv
-from servers import serving
+from servers import serving, wait_until
 
 pytestmark = pytest.mark.slow
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+READ_ROUTE = "**/v1/receipts?*"
 
 
 @pytest.fixture(scope="module")
@@ -22,20 +24,30 @@ def server(tmp_path_factory):
         yield running
 
 
-@pytest.fixture
-def page(server):
-    chromium = shutil.which("chromium") or shutil.which("google-chrome")
-    if chromium is None:
-        pytest.skip("Chromium is not on the PATH")
+@pytest.fixture(scope="module")
+def proxied(server, tmp_path_factory):
+    """The page's address behind nginx, without the slash that nginx then adds."""
+    with browsers.behind_nginx(tmp_path_factory.mktemp("nginx"), server.url) as origin:
+        yield origin + browsers.PREFIX.rstrip("/")
+
+
+@pytest.fixture(scope="module")
+def chromium():
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
-        page, requests, errors = browser.new_page(viewport={"width": 360, "height": 740}), [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        expect.set_options(timeout=30_000)
-        yield page
-        assert not errors
-        assert all(url.startswith((server.url, "data:")) for url in requests)
+        yield browsers.launch_chromium(playwright)
+
+
+@pytest.fixture
+def page(chromium):
+    """A page as wide as a phone."""
+    page, requests, errors = chromium.new_page(viewport={"width": 360, "height": 740}), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    expect.set_options(timeout=30_000)
+    yield page
+    page.close()
+    assert not errors
+    assert all(url.startswith(("http://127.0.0.1:", "data:", "blob:")) for url in requests)
 
 
 def unlock(page, url, key="sesame"):
@@ -44,23 +56,60 @@ def unlock(page, url, key="sesame"):
     page.keyboard.press("Enter")
 
 
-def test_the_example_by_keyboard_on_a_phone(page, server):
-    unlock(page, server.url)
-    expect(page.locator("#models")).to_contain_text("POST /v1/receipts")
-    page.locator("#text").focus()
-    for key in ("Tab", "Tab", "Enter"):
+def paste(page, text):
+    page.get_by_text("Paste the output").click()
+    page.get_by_label("OCR output").fill(text)
+
+
+def press(page, *keys):
+    for key in keys:
         page.keyboard.press(key)
-    expect(page.locator("dd")).to_have_text(
-        [
-            "MAPLE LANTERN BAKERY SDN BHD",
-            "2026-03-14",
-            "NO. 18, JALAN MERPATI 4, 47100 PUCHONG, SELANGOR",
-            "22.90 MYR",
-        ]
-    )
-    expect(page.locator("rect.field")).to_have_count(5)
-    expect(page.locator("dt").first).to_contain_text("% confident")
+
+
+def assert_fits_the_phone(page):
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def fixed_answer(**fields):
+    """Return the answer for the example, with some parts of its fields changed."""
+    answer = full_receipt.receipt("r").to_json()
+    for name, parts in fields.items():
+        answer["fields"][name] = (answer["fields"][name] or answer["fields"]["total"]) | parts
+    return answer | {"boxes": [box | {"page": 1} for box in paper.BOXES], "pictures": []}
+
+
+def answer_with(page, answers):
+    """Answer the next uploads with these, or leave one to the server if it is `None`."""
+    waiting = list(answers)
+
+    def reply(call):
+        answer = waiting.pop(0)
+        return call.continue_() if answer is None else call.fulfill(json=answer)
+
+    page.route(READ_ROUTE, reply)
+
+
+def test_the_sample_photo_by_keyboard_behind_a_proxy(page, proxied):
+    unlock(page, proxied)
+    expect(page.locator("#models")).to_contain_text("POST /v1/receipts")
+    page.get_by_role("button", name="Choose receipts").focus()
+    press(page, "Tab", "Enter")
+    expect(page.get_by_role("textbox", name="total", exact=True)).to_have_text("38.70 MYR")
+    expect(page.locator("dt").first).to_contain_text("% confident")
+    expect(page.get_by_label("item 1 amount")).to_have_value("23.80")
+    expect(page.locator("svg image")).to_be_visible()
+    assert f"{proxied}/v1/receipts" in page.locator("#curl").text_content()
+    assert_fits_the_phone(page)
+
+    upload(page, {"large.txt": "x" * 2**21})  # nginx takes 1 MB, unless it is told otherwise.
+    expect(page.get_by_role("status")).to_contain_text("too large for the proxy")
+
+
+def test_the_example_of_ocr_output(page, server):
+    unlock(page, server.url)
+    paste(page, "")
+    press(page, "Tab", "Tab", "Enter")
+    expect(page.locator("#fields")).to_contain_text("22.90 MYR")
 
 
 @pytest.mark.parametrize("as_json", [True, False])
@@ -68,9 +117,9 @@ def test_receipt_text_stays_text_in_the_page_and_in_its_curl(page, server, as_js
     text = "<img src=x onerror=alert(1)> it's $(touch hit) `touch hit`"
     document = json.dumps({"boxes": [{"text": text, "box": [0, 0, 400, 20]}]})
     unlock(page, server.url)
-    page.locator("#text").fill(document if as_json else f"0,0,400,0,400,20,0,20,{text}")
+    paste(page, document if as_json else f"0,0,400,0,400,20,0,20,{text}")
     page.get_by_role("button", name="Read it").click()
-    expect(page.locator("svg text")).to_have_text(text)
+    expect(page.locator("svg > text")).to_have_text(text)
     assert page.locator("img").count() == 0
     command = "export GNNSERVE_API_KEY=sesame no_proxy=127.0.0.1; "
     command += page.locator("#curl").text_content()
@@ -92,10 +141,10 @@ def test_dropped_files_and_errors(page, server):
     expect(page.locator("#result")).to_be_hidden()
 
 
-def test_the_api_reference(page, server):
+def test_the_api_reference(page, server, proxied):
     unlock(page, f"{server.url}/docs", key="open")
     expect(page.get_by_role("status")).to_have_text("That key is wrong.")
-    unlock(page, f"{server.url}/docs")
+    unlock(page, f"{proxied}/docs")
     expect(page.locator("#reference")).to_contain_text("Read a receipt's fields")
 
 
@@ -108,11 +157,11 @@ def test_the_fields_are_shown_on_an_uploaded_picture(page, server):
     expect(page.locator("#fields")).to_contain_text("38.70")
     shown, total = (
         page.locator("svg image").bounding_box(),
-        page.locator("rect.field").last.bounding_box(),
+        page.locator("[data-outline=field-3] rect").bounding_box(),
     )
     assert (total["x"] - shown["x"]) / shown["width"] == pytest.approx(390 / 480, abs=0.03)
     assert (total["y"] - shown["y"]) / shown["height"] == pytest.approx(575 / 724, abs=0.03)
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert_fits_the_phone(page)
 
 
 def upload(page, texts):
@@ -127,41 +176,144 @@ def saved(page, button, folder):
     return path
 
 
+def saved_answers(page, names, folder):
+    """Return the downloaded answers as `train fields` reads them, by the names of their files."""
+    for name in names:
+        (folder / name).touch()
+    saved(page, "Download answers", folder)
+    return {path.name: answers for path, answers in read_table(folder).items()}
+
+
 def test_many_files_are_corrected_and_downloaded(page, server, tmp_path):
-    example = toys.EXAMPLE.read_text()
-    texts = {"=a.json": example.replace("23/09", "03/09"), "b.json": example, "c.txt": "1,2,3"}
-    texts["d.json"] = '{"boxes": []}'
+    guessed = fixed_answer(date={"value": "2026-09-03", "ambiguous": True})
+    sure = fixed_answer()
+    sure["items"][1]["amount"]["confidence"] = 0.99
+    texts = {"=a.json": "", "b.json": "", "c.txt": "1,2,3", "d.json": '{"boxes": []}'}
     unlock(page, server.url)
+    answer_with(page, [guessed, sure, None, None])
     upload(page, texts)
     states = page.locator("tbody td:nth-child(2)")
     expect(states).to_have_text(["please check", "read", "failed", "no receipt"])
+    expect(page.locator("thead")).not_to_contain_text("due date")
     expect(page.locator("#fields .doubtful")).to_contain_text("day and month is a guess")
     page.get_by_role("button", name="Swap day and month").click()
     expect(page.locator("#fields .doubtful")).to_have_count(0)
     page.get_by_role("button", name="b.json").press("Enter")
     expect(page.get_by_role("button", name="b.json")).to_be_focused()
-    page.get_by_role("textbox", name="total").fill("40.10 MYR")
+    page.get_by_role("textbox", name="total", exact=True).fill("40,10 MYR")
     page.get_by_role("textbox", name="company").fill('=HYPERLINK("x")')
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    assert_fits_the_phone(page)
 
     first, second, third, _ = read_csv(saved(page, "Download the table", tmp_path))
+    assert list(first)[:9] == ["file", "state", *paper.ANSWER, "currency", "notes", "subtotal"]
     assert (first["file"], first["date"], first["currency"]) == ("'=a.json", "2026-03-09", "MYR")
     assert (second["company"], second["total"]) == ('\'=HYPERLINK("x")', "40.10")
+    assert (first["balanced"], second["balanced"], first["taxes"]) == ("true", "false", "6%: 2.19")
     assert "expected 8 coordinates" in third["notes"]
-    for name, text in texts.items():
-        (tmp_path / name).write_text(text)
-    saved(page, "Download answers", tmp_path)
-    assert {path.name: row for path, row in read_table(tmp_path).items()} == {
-        "=a.json": paper.ANSWER | {"date": "2026-03-09"},
-        "b.json": paper.ANSWER | {"company": '=HYPERLINK("x")', "total": "40.10"},
-        "d.json": dict.fromkeys(paper.ANSWER, ""),
+    answers = saved_answers(page, texts, tmp_path)
+    assert list(answers) == ["=a.json", "b.json", "d.json"]
+    assert answers["=a.json"].fields["date"] == "2026-03-09"
+    assert answers["b.json"].fields["company"] == '=HYPERLINK("x")'
+    assert not any(answers["d.json"].fields.values())
+    assert answers["d.json"].tables == {"items": [], "taxes": [], "discounts": []}
+
+
+def test_items_and_taxes_are_corrected_by_keyboard(page, proxied, tmp_path):
+    balance = page.locator("#balance")
+    unlock(page, proxied)
+    answer_with(page, [fixed_answer()])
+    upload(page, {"r.json": "{}"})
+    expect(balance).to_contain_text("It adds up")
+    expect(page.locator("rect.cell")).to_have_count(8)
+    expect(page.locator("#items li").nth(1)).to_contain_text("Please check: amount")
+    page.get_by_label("item 2 amount").press("Enter")
+    expect(page.locator("#items .doubtful")).to_have_count(0)
+    expect(page.locator("svg .active title")).to_have_text("item 2")
+
+    press(page, "Tab", "Enter")
+    expect(page.get_by_role("button", name="Restore item 2")).to_be_focused()
+    expect(balance).to_contain_text("come to 31.69, but the total is 38.70")
+    press(page, *["Tab"] * 6, "Enter")
+    page.keyboard.type("KOPI")
+    expect(page.locator("#items li").last).to_contain_text("This item needs an amount")
+    assert "items" not in saved_answers(page, ["r.json"], tmp_path)["r.json"].tables
+    expect(page.locator("#left-out")).to_contain_text("the items of r.json")
+    page.get_by_label("item 4 description").focus()
+    for text in ("2", "3,50", "7.00"):
+        press(page, "Tab")
+        page.keyboard.type(text)
+    expect(balance).to_contain_text("It adds up")
+    page.get_by_label("tax line 1 rate").fill("8 %")
+    assert_fits_the_phone(page)
+
+    coffee = {"description": "KOPI", "quantity": "2", "unit_price": "3.50", "amount": "7.00"}
+    _, formula, added = read_csv(saved(page, "Download the items", tmp_path))
+    assert formula["description"] == "'=KUIH"
+    assert added == {"file": "r.json", "item": "3", **coffee, "currency": "MYR"}
+    assert saved_answers(page, ["r.json"], tmp_path)["r.json"].tables == {
+        "items": [
+            {"description": "NASI LEMAK AYAM", "amount": "23.80"},
+            {"description": "=KUIH", "amount": "5.70"},
+            coffee,
+        ],
+        "taxes": [{"rate": "8", "amount": "2.19"}],
+        "discounts": [],
     }
+
+
+def test_firefox_by_keyboard_behind_a_proxy(proxied, tmp_path):
+    with firefox(tmp_path) as browser:
+        browser.open(proxied, width=360)
+        browser.wait_for("#status", "needs its API key")
+        browser.type("#key", f"sesame{ENTER}")
+        browser.wait_for("#models", "POST /v1/receipts")
+        browser.type("#choose", TAB + ENTER)
+        browser.wait_for("#fields", "38.70 MYR")
+        browser.type("[aria-label=tip]", f"1,50{ENTER}")
+        browser.type("#items > button", f"{ENTER}KOPI{TAB}2{TAB}{TAB}7.00")
+        browser.type("[aria-label='item 1 amount']", TAB + ENTER)
+        browser.wait_for("#balance", "It does not add up")
+        assert browser.run("return document.querySelectorAll('svg .removed').length") == 1
+        assert browser.run("return document.documentElement.scrollWidth") <= 360
+        browser.type("#save-table", TAB.join([ENTER] * 3))
+        saved_files = [tmp_path / name for name in ("receipts.csv", "items.csv", "answers.jsonl")]
+        wait_until(lambda: all(path.exists() and path.stat().st_size for path in saved_files), 30)
+
+    assert read_csv(tmp_path / "receipts.csv")[0]["tip"] == "1.50"
+    assert read_csv(tmp_path / "items.csv")[-1]["description"] == "KOPI"
+    (tmp_path / "sample.jpg").touch()
+    (answers,) = read_table(tmp_path).values()
+    assert answers.tables["items"][-1] == {"description": "KOPI", "quantity": "2", "amount": "7.00"}
+    assert "23.80" not in [item["amount"] for item in answers.tables["items"]]
+
+
+def test_a_discount_of_several_lines_is_downloaded_with_them(page, server, tmp_path):
+    names = ["several.json", "one.json"]
+    unlock(page, server.url)
+    discounts = [{"text": text, "value": "1.81"} for text in ("-1.11 + 0,70-", "-1.81")]
+    answer_with(page, [fixed_answer(discount=discount) for discount in discounts])
+    upload(page, dict.fromkeys(names, "{}"))
+    expect(page.locator("#cancel")).to_be_hidden()
+    several, one = saved_answers(page, names, tmp_path).values()
+    assert several.tables["discounts"] == [{"amount": "1.11"}, {"amount": "0,70"}]
+    assert several.fields["discount"] == "1.81" and "discounts" not in one.tables
+
+
+def test_a_model_without_tables_teaches_nothing_about_them(page, server, tmp_path):
+    page.route("**/v1/models", lambda call: call.fulfill(json={"models": []}))
+    answer_with(page, [fixed_answer() | {"items": [], "taxes": [], "balanced": None}])
+    page.goto(server.url)
+    upload(page, {"r.json": "{}"})
+    expect(page.locator("#fields")).to_contain_text("38.70")
+    expect(page.locator("#tables")).to_be_hidden()
+    expect(page.locator("#save-items")).to_be_hidden()
+    assert saved_answers(page, ["r.json"], tmp_path)["r.json"].tables == {}
 
 
 def test_no_stray_action_replaces_a_files_result(page, server):
     unlock(page, server.url, key="open")
     expect(page.get_by_role("status")).to_have_text("That key is wrong.")
-    page.locator("#text").fill("some earlier text")
+    paste(page, "some earlier text")
     upload(page, {"r.json": toys.EXAMPLE.read_text()})
     expect(page.locator("tbody td")).to_have_text(["failed"])
     page.get_by_label("API key").fill("sesame")
@@ -182,7 +334,7 @@ def test_no_stray_action_replaces_a_files_result(page, server):
 
 
 def test_a_server_that_hangs_is_down_or_is_hidden_by_a_proxy(page, server):
-    route, status = "**/v1/receipts?*", page.get_by_role("status")
+    route, status = READ_ROUTE, page.get_by_role("status")
     unlock(page, server.url)
     upload(page, {"old.json": toys.EXAMPLE.read_text()})
     expect(page.locator("#result")).to_be_visible()
@@ -198,5 +350,5 @@ def test_a_server_that_hangs_is_down_or_is_hidden_by_a_proxy(page, server):
         (lambda call: call.continue_(), "Read r.json."),
     ):
         page.route(route, answer)
-        page.get_by_role("button", name="Read it").click()
+        page.get_by_role("button", name="r.json").click()
         expect(status).to_contain_text(message)
