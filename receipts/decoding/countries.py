@@ -7,7 +7,6 @@ country that it fits. The countries with the most votes are the likely ones.
 import re
 from collections import Counter
 from functools import lru_cache
-from typing import Literal
 
 # The countries that can be told, by ISO 3166 code, each with its calling code. North America has
 # a form of phone number of its own, below.
@@ -84,7 +83,6 @@ _WORDS = {
 }
 # A word that many other countries print as well only adds weight to another clue.
 _NEVER_ENOUGH = ("VAT", "GST", "SALES TAX")
-_MONTH_FIRST = {"US", "CA"}
 
 
 @lru_cache(maxsize=1)  # Each date and each amount of a receipt asks about the same page.
@@ -107,8 +105,3 @@ def likely_countries(page: str) -> frozenset[str]:
     totals = {country: count + weak_votes[country] for country, count in votes.items()}
     best = max(totals.values(), default=0)
     return frozenset(country for country, total in totals.items() if total == best)
-
-
-def likely_date_order(page: str) -> Literal["dmy", "mdy"]:
-    """Return month first for a North American receipt, and day first for any other."""
-    return "mdy" if likely_countries(page) & _MONTH_FIRST else "dmy"

@@ -4,7 +4,7 @@ import re
 from datetime import date
 from typing import NamedTuple
 
-from .countries import likely_countries
+from .country_hints import guess_countries
 
 # What each sign, in upper case, may stand for. OCR often drops an accent, as in KC and ZL.
 _SIGNS = {
@@ -46,7 +46,7 @@ _CODES_OF_SIGN = {
 _CODES = frozenset({"AED", "BGN", "CHF", "ZAR"}).union(*_CODES_OF_SIGN.values()) - {"TRY", "RON"}
 _CODES_OF_SIGN |= {code: frozenset({code}) for code in _CODES}
 # These are also units or initials. Away from the total, they count only beside a price.
-_SHORT_WORDS = {"ZL", "KC", "KN", "FT", "LEI", "KR", "RS"}
+_SHORT_WORDS = {"ZL", "KC", "KN", "FT", "LEI", "KR", "RS", "RM"}
 _USUAL_CODE = {"RS": "INR", "₨": "INR"}  # Where the country is not known.
 _MAX_CONVERSION_MENTIONS = 2  # A total in a second currency, and its rate.
 
@@ -131,7 +131,7 @@ def _signs_on(page: str) -> list[str]:
 
 def _currency_of_country(page: str, day: date | None) -> str | None:
     """Return the one currency that the page's likely countries had on `day`, or have today."""
-    countries = likely_countries(page)
+    countries = guess_countries(page)
     if not countries:
         return None
     from babel.numbers import get_territory_currencies  # Most totals have a sign beside them.

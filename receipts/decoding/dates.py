@@ -8,7 +8,8 @@ from typing import Literal, get_args
 from dateutil import parser
 
 from ...base.errors import InputError
-from .countries import likely_countries, likely_date_order
+from .countries import likely_countries
+from .country_hints import leads_with_year, likely_date_order
 from .month_names import WORD, is_filler, month_number, without_accents
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
@@ -43,9 +44,10 @@ def read_date(
     A date such as 03/04/2026 is settled by the receipt itself (its `page`, and the date's own
     `line`), or else by the caller's `order`, or else by a guess from the receipt's country.
     """
-    may_lead_with_year = order == "ymd" and re.fullmatch(r"\d\d\W\d\d?\W\d\d?", text)
-    if may_lead_with_year and (year_first := _parse(f"20{text}", day_first=False)):
-        return year_first, False
+    if re.fullmatch(r"\d\d\W\d\d?\W\d\d?", text):
+        is_guess = order is None and bool(page) and leads_with_year(page)
+        if (order == "ymd" or is_guess) and (year_first := _parse(f"20{text}", day_first=False)):
+            return year_first, is_guess
     countries = likely_countries(page) if WORD.search(text) else frozenset()
     readings = {name: _parse(text, name == "dmy", countries) for name in ("dmy", "mdy")}
     if readings["dmy"] == readings["mdy"] or None in readings.values():
@@ -115,6 +117,9 @@ def _for_dateutil(text: str, countries: frozenset[str]) -> str:
     text = _YEAR_MONTH_DAY_SIGNS.sub(r"\1/\2/\3 ", text).strip()
     text = re.sub(r"(?<=\d)(st|nd|rd|th|er)(?![a-z]{2})", " ", text)  # 9th, 1er
     text = re.sub(r"0(?=ct|kt)|(?<=n)0(?=v)", "o", text)  # OCR's 0CT and N0V
+    text = re.sub(
+        r"^([a-z]{3,9} ?)(\d\d)(\d\d|\d{4})$", r"\1\2 \3", text
+    )  # NOV28'18 lost its mark.
     if re.fullmatch(r"(19|20)\d\d(0[1-9]|1[0-2])\d\d", text):
         return f"{text[:4]}/{text[4:6]}/{text[6:]}"
     if re.fullmatch(r"\d{8}", text):

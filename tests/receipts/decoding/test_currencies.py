@@ -59,6 +59,13 @@ def test_a_countrys_own_way_of_writing_money_gives_its_currency(country):
         ("9,00", "Total 9,00", "www.shop.cz\n4,00 €\n3,00 €\n2,00 €", "EUR", False),
         ("9,00", "Totaal 9,00", "BTW 9%", "EUR", True),
         ("9,00", "Summe 9,00", "MwSt 7%", None, False),
+        ("9,00", "Summe 9,00", "20354 Hamburg\nMwSt 7%", "EUR", True),
+        ("9.00", "Summe 9.00", "8001 Zürich\nMwSt 8.1%", "CHF", True),
+        ("$9.00", "", "Server: 12\n$9.00", "USD", False),
+        ("$9.00", "", "Robson St, Vancouver\nServer: 12\n$9.00", "CAD", False),
+        ("9.00", "Total 9.00", "Boston cream\n9.00", None, False),
+        ("9.00", "Total 9.00", "Las Vegas, NV 89109\nRm #", "USD", True),
+        ("9.00", "合计 9.00", "合计 9.00", "CNY", True),
         ("9.00", "Total 9.00", "CABLE 6 FT\nKC SAUCE", None, False),
     ],
 )
@@ -73,3 +80,15 @@ def test_the_currency_is_that_of_the_receipts_date(extractor, year, code):
     rows += [(f"23.06.{year}", ""), ("Kava", "18,00"), ("Sok", "30,00"), ("TOTAL", "48,00")]
     total = extractor.extract(rows_as_document(rows)).to_json()["fields"]["total"]
     assert (total["value"], total["currency"], total["currency_inferred"]) == ("48.00", code, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "page", "value"),
+    [
+        ("12/2/2022", "Server: 4\n9:15 PM", "2022-12-02"),
+        ("12/2/2022", "Jalan Dua\nTable 4\n9:15 PM", "2022-02-12"),
+        ("18.10.07", "合计 9.00", "2018-10-07"),
+    ],
+)
+def test_hints_of_the_country_settle_a_date_as_a_guess(text, page, value):
+    assert typed("date", text, text, page) == {"value": value, "ambiguous": True}
