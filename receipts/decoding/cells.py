@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..encoding.layout import Layout
 from .choice import Choice, choice_of
-from .numbers import number_spans
+from .numbers import decimal_mark_of, number_spans, without_tax_class
 from .span_scores import Span
 from .tables import COLUMNS
 
@@ -19,6 +19,7 @@ from .tables import COLUMNS
 MIN_PROBABILITY = 0.02
 
 _DESCRIPTION = COLUMNS.index(("items", "description"))
+_AMOUNT = COLUMNS.index(("items", "amount"))
 _NUMBER_COLUMNS = [index for index in range(len(COLUMNS)) if index != _DESCRIPTION]
 _MIN_DESCRIPTION_PROBABILITY = 0.25
 _MAX_LOGIT = 6.0  # So that no one character outweighs a word.
@@ -39,6 +40,7 @@ def find_cells(layout: Layout, logits: NDArray) -> list[Cell]:
     probabilities = sigmoid(logits)
     starts = np.searchsorted(layout.character_box, np.arange(len(layout.boxes) + 1))
     peaks = np.maximum.reduceat(probabilities.max(1), starts[:-1])
+    decimal_mark = decimal_mark_of(layout.text)
     cells = []
     for box in np.flatnonzero(peaks > MIN_PROBABILITY).tolist():
         start, stop = int(starts[box]), int(starts[box + 1]) - 1  # A space follows each box.
@@ -47,6 +49,9 @@ def find_cells(layout: Layout, logits: NDArray) -> list[Cell]:
         if description := _description(layout.text, logits, start, stop, taken):
             spans.append((_DESCRIPTION, description))
         for column, span in sorted(spans, key=lambda pair: pair[1].start):
+            if column == _AMOUNT:
+                end = without_tax_class(layout.text, span.start, span.stop, decimal_mark)
+                span = span._replace(stop=end)
             cells.append(Cell(*COLUMNS[column], choice_of(layout, span), box))
     return cells
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from statistics import mode
 
 _MAX_LENGTH = 64
 _MINUS = r"[-\N{MINUS SIGN}\N{EN DASH}]"
@@ -16,6 +17,8 @@ _NUMBER = re.compile(
     r")"
     rf"(?:{_MINUS}(?![\d-]))?"
 )
+_TWO_DECIMALS = re.compile(r"\d([.,])\d\d(?![.,]?\d)")
+_THREE_DIGITS = re.compile(r"-?(?<![\d.,])\d{1,3}[.,]\d{3}(?![.,]?\d)")
 _QUANTITY = re.compile(r"(\d+(?:[.,]\d{3})*?)(?:[.,] ?(\d+))?")
 
 
@@ -23,6 +26,23 @@ def number_spans(text: str, start: int = 0, stop: int | None = None) -> Iterator
     """Yield where each number of `text[start:stop]` starts and stops, with its minus sign."""
     for match in _NUMBER.finditer(text, start, len(text) if stop is None else stop):
         yield match.span()
+
+
+def decimal_mark_of(page: str) -> str | None:
+    """Return the mark before the cents of a page's amounts, or `None` if most have no cents."""
+    marks = _TWO_DECIMALS.findall(page)
+    return mode(marks) if len(marks) > len(_THREE_DIGITS.findall(page)) else None
+
+
+def without_tax_class(text: str, start: int, stop: int, decimal_mark: str | None) -> int:
+    """Return where the amount `text[start:stop]` really stops.
+
+    OCR often runs the digit of a tax class into the amount before it, as in `19,901`. That
+    is told from a group of thousands by its mark, which is the page's decimal mark.
+    """
+    if not _THREE_DIGITS.fullmatch(text, start, stop):
+        return stop
+    return stop - 1 if text[stop - 4] == decimal_mark else stop
 
 
 def read_quantity(text: str) -> Decimal | None:

@@ -15,7 +15,12 @@ import numpy as np
 from rapidfuzz import fuzz
 
 from ...receipts.decoding.amounts import read_amount
-from ...receipts.decoding.numbers import number_spans, read_quantity
+from ...receipts.decoding.numbers import (
+    decimal_mark_of,
+    number_spans,
+    read_quantity,
+    without_tax_class,
+)
 from ...receipts.decoding.tables import TABLES
 from ...receipts.document import Document
 from ...receipts.encoding.layout import Layout
@@ -71,6 +76,7 @@ class _Marker:
         self._layout, self._text = layout, layout.text
         self._line = layout.line[layout.character_box]  # Of each character.
         self._line_starts = np.searchsorted(self._line, np.arange(self._line[-1] + 2)).tolist()
+        self._decimal_mark = decimal_mark_of(layout.text)
         self._numbers = [self._number(span) for span in self._number_spans()]
         self._fit = cache(self._description_fit)
         self.marks: list[Cell | None] = [None] * len(layout.text)
@@ -108,7 +114,8 @@ class _Marker:
 
     def _number(self, span: Span) -> _Number:
         text = self._text[slice(*span)]
-        values = (read_amount(text), read_quantity(text))
+        amount = self._text[span[0] : without_tax_class(self._text, *span, self._decimal_mark)]
+        values = (read_amount(text), read_amount(amount), read_quantity(text))
         sizes = frozenset(abs(value) for value in values if value is not None)
         return _Number(span, int(self._line[span[0]]), sizes, "." in text or "," in text)
 

@@ -163,3 +163,9 @@ def test_perfect_scores_give_back_the_items_of_generated_receipts():
         outputs = {"output": np.zeros((len(cells), 0, 3)), "cells": cells, "links": links}
         receipts.append(make_receipt(layout, choose_reading(layout, edge_index, outputs, {}), {}))
     assert item_metrics(examples, receipts)["items_f1"] >= 99
+
+
+@pytest.mark.parametrize(("printed", "amount"), [("19.901", "19.90"), ("1,200", "1200")])
+def test_a_tax_class_that_runs_into_an_amount_is_no_group_of_thousands(printed, amount):
+    receipt = decode(*TWO_ITEMS, f"Wine{{d3}} | {printed}{{a3}}")
+    assert receipt.items[-1].amount.value == amount
