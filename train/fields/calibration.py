@@ -18,6 +18,7 @@ CALIBRATION = "calibration.json"
 # The strength of the L2 penalty that holds a fit near its prior.
 _PENALTY = 2.0
 _PENALTY_WHEN_FINE_TUNING = 50.0
+_MIN_OUTCOMES_TO_STAND_ALONE = 1000
 # For each of the `terms`: more probability may only raise a confidence, and doubt only lower it.
 # A sum that holds may only raise it.
 _BOUNDS = [(None, None), (0.05, None), (None, 0), (0, None)]
@@ -50,7 +51,8 @@ def calibrate(
     if earlier:  # It may lack the last term.
         inherited = np.mean(list(earlier.values()), axis=0)
         prior[: len(inherited)] = inherited
-    penalty = _PENALTY_WHEN_FINE_TUNING if earlier else _PENALTY
+    are_few = sum(map(len, by_field.values())) < _MIN_OUTCOMES_TO_STAND_ALONE
+    penalty = _PENALTY_WHEN_FINE_TUNING if earlier and are_few else _PENALTY
     shared = _fit([outcome for own in by_field.values() for outcome in own], prior, penalty)
     return {name: _fit(own, shared, penalty).round(4).tolist() for name, own in by_field.items()}
 

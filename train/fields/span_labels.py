@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
 from functools import lru_cache
+from typing import get_args
 
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
-from ...receipts.decoding.dates import read_date
+from ...receipts.decoding.dates import DateOrder, read_date
 from ...receipts.decoding.numbers import number_spans
 from ...receipts.decoding.values import Kind, read_number
 from ...receipts.encoding.features import layout_for
@@ -27,9 +28,15 @@ _MIN_UNMISTAKABLE_LENGTH = 8
 _AMOUNTS = re.compile(
     r"(?<![\d.,'/:-])(?=(\d{1,3}(?:\s\d{3}){1,3}[.,]\d\d(?![\d/:%])|\d+(?:[.,']\d+)*(?![\d/:%])))"
 )
+# A lost space may run a date into its time, and OCR reads the O of a month as a zero.
+_MONTH = r"(?:[^\W\d]{3,9}|0[CK]T|N0V)"
+_DATE_END = r"(?:(?!\d)|(?=\d\d?:\d\d))"
 _DATES = re.compile(
-    r"(?=((?<!\d)\d{1,4}[ ./-]{0,2}(?:\d\d?|[^\W\d]{3,9})[ ,.'/-]{1,2}\d{1,4}(?!\d)"
-    r"|\b[^\W\d]{3,9}\.? ?\d\d?(?:[^\W\d]{2})?[ ,']{1,2}\d{2,4}(?!\d)))"
+    rf"(?=((?<!\d)\d{{1,4}}[ ./-]{{0,2}}\d\d?[ ,.'/-]{{1,2}}(?:\d{{4}}|\d\d?){_DATE_END}"
+    rf"|(?<!\d)\d{{1,4}}[ ./-]{{0,2}}{_MONTH}[ ,.'/-]{{0,2}}(?:\d{{4}}|\d\d?){_DATE_END}"
+    rf"|(?<![^\W\d]){_MONTH}\.? ?\d\d?(?:[^\W\d]{{2}})?[ ,']{{0,2}}(?:\d{{4}}|\d\d){_DATE_END}"
+    r"|\d{4} ?年 ?\d\d? ?月 ?\d\d? ?日?))",
+    re.IGNORECASE,
 )
 
 
@@ -78,7 +85,7 @@ def other_spellings(text: str, day: str) -> list[str]:
     numbers = [{value.day, value.year % 100} for value in wanted if isinstance(value, date)]
     spellings = []
     for other in _DATES.findall(text):
-        own = {int(number) % 100 for number in re.findall(r"\d+", other)}
+        own = {int(number) for number in re.findall(r"\d\d?", other)}
         if any(own >= needed for needed in numbers) and wanted & _possible_values(other, "date"):
             spellings.append(other)
     return spellings
@@ -151,7 +158,9 @@ def _same_value(text: str, answer: str, kind: Kind) -> str | None:
 @lru_cache(maxsize=2**16)
 def _possible_values(spelling: str, kind: Kind) -> frozenset[object]:
     if kind == "date":
-        return frozenset(read_date(spelling, order=order)[0] for order in ("dmy", "mdy")) - {None}
+        return frozenset(read_date(spelling, order=order)[0] for order in get_args(DateOrder)) - {
+            None
+        }
     return frozenset({read_number(kind, spelling)}) - {None}
 
 

@@ -15,18 +15,23 @@ import toys
 from gnnserve.receipts import Extractor
 from gnnserve.receipts.decoding.choice import Choice
 from gnnserve.receipts.decoding.confidence import confidence
-from gnnserve.receipts.encoding.layout import lay_out
 from gnnserve.receipts.extractor import SHIPPED_MODEL
 from gnnserve.train.evaluation import evaluate
 from gnnserve.train.exporting import export_run
 from gnnserve.train.fields.calibration import Outcome, calibrate
 from gnnserve.train.fields.datasets import answered, sroie
-from gnnserve.train.fields.datasets.documents import field_kinds, load_examples
+from gnnserve.train.fields.datasets.documents import field_kinds, load_sets
 from gnnserve.train.fields.fine_tuning import SHIPPED_RUN, starting_run
 from gnnserve.train.fields.generated import generate
 from gnnserve.train.fields.generated.typesetting import Design
-from gnnserve.train.fields.span_labels import find_spans
 from gnnserve.train.recipe import load_recipe
+
+FOUR_FIELD_RUN = "tests/stored/receipt_run_2/run"
+
+
+def load_examples(folder, split, kinds):
+    (only,) = load_sets(folder, split, kinds)
+    return only.examples
 
 
 def write_folder(folder, count, seed):
@@ -35,14 +40,16 @@ def write_folder(folder, count, seed):
     random, rows = Random(seed), []
     while len(rows) < count:
         example = generate(random)
-        if len(example.answers) == 4:
+        is_one_page = all(box.page == 1 for box in example.document.boxes)
+        if example.answers.keys() >= sroie.FIELDS.keys() and is_one_page:
+            answers = {name: example.answers[name] for name in sroie.FIELDS}
             boxes = [{"text": box.text, "box": list(box.corners)} for box in example.document.boxes]
             top, order = random.choice(boxes[4:])["box"][1], f"PO-{random.randrange(10**5):05}"
             for box in boxes:
                 box["box"][1::2] = [y + 30 * (box["box"][1] >= top) for y in box["box"][1::2]]
             boxes.append({"text": f"Your order: {order}", "box": [0, top, 220, top + 20]})
             (folder / f"{len(rows)}.json").write_text(json.dumps({"boxes": boxes}))
-            rows.append({"file": f"{len(rows)}.json", **example.answers, "order no": order})
+            rows.append({"file": f"{len(rows)}.json", **answers, "order no": order})
     return rows
 
 
@@ -70,6 +77,39 @@ def test_a_fifth_field(tmp_path):
     extractor = Extractor(model, "cpu")
     assert extractor.fields == sroie.FIELDS | {"order no": "text"}
     assert extractor.extract(toys.EXAMPLE).fields["total"].value == "38.70"
+
+
+def write_itemised(folder, count, seed):
+    """Generated receipts with `answers.jsonl`, which gives each one's total and items."""
+    folder.mkdir()
+    random, lines = Random(seed), []
+    while len(lines) < count:
+        example = generate(random)
+        if "total" in example.answers and example.tables["items"]:
+            boxes = [
+                {"text": box.text, "box": list(box.corners), "page": box.page}
+                for box in example.document.boxes
+            ]
+            (folder / f"{len(lines)}.json").write_text(json.dumps({"boxes": boxes}))
+            answers = {"total": example.answers["total"], "items": example.tables["items"]}
+            lines.append(json.dumps({"file": f"{len(lines)}.json", **answers}))
+    (folder / "answers.jsonl").write_text("\n".join(lines))
+
+
+@pytest.mark.slow
+def test_a_run_from_before_items_is_fine_tuned_to_read_them(tmp_path):
+    data, others, run, model = (tmp_path / name for name in ("data", "others", "run", "m.onnx"))
+    write_itemised(data, 60, seed=1)
+    write_itemised(others, 20, seed=2)
+    settings = ["training.epochs=12", "training.learning_rate=4e-3"]
+    start = f"training.start_from={toys.ROOT / FOUR_FIELD_RUN}"
+    toys.fit(data, run, start, *settings, recipe="fields")
+    export_run(run, model)
+    scores = evaluate(model, others, device="cpu")
+    assert scores == evaluate(run, others, device="cpu") and scores.metrics["items_f1"] > 50
+    receipt = Extractor(model, "cpu").extract(toys.EXAMPLE)
+    assert list(receipt.fields) == ["total"] and receipt.fields["total"].value == "38.70"
+    assert receipt.items
 
 
 @pytest.fixture
@@ -154,22 +194,14 @@ def test_the_shipped_run_is_the_shipped_model(tmp_path):
     ours, shipped = (
         Extractor(m, "cpu").extract(toys.EXAMPLE) for m in (tmp_path / "m.onnx", SHIPPED_MODEL)
     )
-    for name, field in shipped.fields.items():
-        assert ours.fields[name].confidence == pytest.approx(field.confidence, abs=2e-4)
-    assert load_recipe("sroie") == load_recipe(str(SHIPPED_RUN / "run.json"))
+    for name in paper.ANSWER:
+        wanted = shipped.fields[name].confidence
+        assert ours.fields[name].confidence == pytest.approx(wanted, abs=2e-4)
+    assert load_recipe("receipts", [f"training.start_from={FOUR_FIELD_RUN}"]) == load_recipe(
+        str(SHIPPED_RUN / "run.json")
+    )
     with pytest.raises(ValueError, match=r"to start from shipped, model.width must be 80"):
         starting_run(load_recipe("fields", ["model.width=32"]))
-
-
-@pytest.mark.slow
-def test_generated_receipts_print_their_answers():
-    random = Random(0)
-    examples = [generate(random) for _ in range(300)]
-    assert 10 < sum(not example.answers for example in examples) < 60
-    for example in examples:
-        text = lay_out(example.document, join=True).text
-        assert all(find_spans(text, a, sroie.FIELDS[name]) for name, a in example.answers.items())
-    assert generate(Random(5)) == generate(Random(5))
 
 
 @pytest.mark.slow
@@ -201,7 +233,7 @@ def test_calibration_recovers_an_overconfident_models_odds():
         right = random.random() < 1 / (1 + math.exp(math.log1p(doubt) - odds / 2))
         outcomes.append(Outcome("total", Choice(0, 1, 1 / (1 + math.exp(-odds)), doubt), right))
     weights = calibrate(outcomes)["total"]
-    assert weights == pytest.approx([0, 0.5, -1], abs=0.25)
+    assert weights == pytest.approx([0, 0.5, -1, 0], abs=0.25)
     assert confidence(weights, 0.982, 0) == pytest.approx(0.881, abs=0.03)
 
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import toys
-from gnnserve.receipts import Field
+from gnnserve.receipts import Field, Receipt
 from gnnserve.receipts.decoding.span_scores import likely_spans
 from gnnserve.receipts.encoding.layout import lay_out
 from gnnserve.receipts.extractor import SHIPPED_MODEL
@@ -133,7 +133,7 @@ def test_f1():
     example = sroie.Example("", None, {"company": "A B", "date": "1/1/18", "total": "RM9.00"})
     texts = {"company": "ab", "address": "nowhere", "total": "9.0"}
     found = {name: Field("text", text, text, 1, [], []) for name, text in texts.items()}
-    metrics = field_metrics([example], [found], known_shops={"ab"})
+    metrics = field_metrics([example], [Receipt(None, found)], known_shops={"ab"})
     assert (metrics["normalised_f1"], metrics["exact_f1"], metrics["unseen_shops_count"]) == (
         66.67,
         0,
