@@ -41,6 +41,7 @@ _STATES = (
 # Forms of address, and the countries that each fits. "ID 12345" is Idaho only after a comma.
 _ADDRESSES = {
     r"(?<![A-Z\d])[ABCEGHJ-NPRSTVXY]\d[A-Z] \d[A-Z]\d\b": "CA",
+    r"\b(ON|QC|BC|AB|MB|NS),? ?[A-Z]\d[A-Z]\d[A-Z]\d\b": "CA",
     r"\b(NSW|VIC|QLD) ?\d{4}\b": "AU",
     rf"[A-Z]{{3}}(, ?| (?!ID|[O0]R|IN|C[O0]))({_STATES})[.,]? ?\d{{5}}(?!\d)": "US",
     rf"[A-Z]{{3}}, ({_STATES})$": "US",
@@ -55,8 +56,6 @@ _WORDS = {
     "BTW": "NL BE",
     "TVA": "FR BE LU CH RO",
     "IVA": "ES IT PT MX",
-    "VAT": "GB IE",
-    "GST": "AU CA IN MY NZ SG",
     "MOMS": "SE DK",
     "DPH|DIČ": "CZ SK",
     "PDV|OIB": "HR",
@@ -82,7 +81,7 @@ _WORDS = {
     r"PTE\.? ?LTD|UEN": "SG",
 }
 # A word that many other countries print as well only adds weight to another clue.
-_NEVER_ENOUGH = ("VAT", "GST", "SALES TAX")
+_NEVER_ENOUGH = ("SALES TAX",)
 
 
 @lru_cache(maxsize=1)  # Each date and each amount of a receipt asks about the same page.

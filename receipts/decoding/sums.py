@@ -20,6 +20,7 @@ from .amounts import read_amount
 from .choice import Candidates, Choice, joined
 from .numbers import number_spans
 from .rows import Row
+from .tables import TABLES
 
 SUMS = ("subtotal", "discount", "tax", "tip", "total")
 TABLE_OF_SUM = {"tax": "taxes", "discount": "discounts"}
@@ -67,6 +68,8 @@ def settle_sums(
     layout: Layout, candidates: Mapping[str, Candidates], tables: Mapping[str, list[Row]]
 ) -> Sums:
     """Return the best reading of the fields of `SUMS` that are among `candidates`, and its rows."""
+    # A free extra, or a rate at which nothing was taxed, is no row.
+    tables = {table: [row for row in tables[table] if not _is_zero(layout, row)] for table in TABLES}
     lines = {
         table: [row for row in tables[table] if _is_likely(row)] for table in TABLE_OF_SUM.values()
     }
@@ -247,6 +250,10 @@ def _sum_of(layout: Layout, name: str, choices: Sequence[Choice]) -> Decimal | N
     if not amounts or len(readable) < len(amounts):
         return None
     return sum(map(abs, readable) if name == "discount" else readable, _ZERO)
+
+
+def _is_zero(layout: Layout, row: Row) -> bool:
+    return value_of(layout, "items", row["amount"]) == 0
 
 
 def _is_likely(row: Row) -> bool:
