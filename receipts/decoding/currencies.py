@@ -46,14 +46,16 @@ _CODES_OF_SIGN = {
 _CODES = frozenset({"AED", "BGN", "CHF", "ZAR"}).union(*_CODES_OF_SIGN.values()) - {"TRY", "RON"}
 _CODES_OF_SIGN |= {code: frozenset({code}) for code in _CODES}
 # These are also units or initials. Away from the total, they count only beside a price.
-_SHORT_WORDS = {"ZL", "KC", "KN", "FT", "LEI", "KR", "RS", "RM"}
+_SHORT_WORDS = {"ZL", "KC", "KN", "FT", "LEI", "KR", "RS"}
 _USUAL_CODE = {"RS": "INR", "₨": "INR"}  # Where the country is not known.
 _MAX_CONVERSION_MENTIONS = 2  # A total in a second currency, and its rate.
 
 _SIGN = re.compile(
     "|".join(
-        # A name has no letter on either side, and a symbol may stand anywhere.
-        rf"(?<![^\W\d]){re.escape(sign)}(?![^\W\d])" if sign[0].isalpha() else re.escape(sign)
+        # A name has no letter on either side, and a symbol may stand anywhere. "RM #" is a room.
+        rf"(?<![^\W\d]){re.escape(sign)}(?![^\W\d]|\.? ?#)"
+        if sign[0].isalpha()
+        else re.escape(sign)
         for sign in sorted(_CODES_OF_SIGN, key=lambda sign: (-len(sign), sign))
     )
 )

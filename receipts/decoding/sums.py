@@ -69,7 +69,9 @@ def settle_sums(
 ) -> Sums:
     """Return the best reading of the fields of `SUMS` that are among `candidates`, and its rows."""
     # A free extra, or a rate at which nothing was taxed, is no row.
-    tables = {table: [row for row in tables[table] if not _is_zero(layout, row)] for table in TABLES}
+    tables = {
+        table: [row for row in tables[table] if not _is_zero(layout, row)] for table in TABLES
+    }
     lines = {
         table: [row for row in tables[table] if _is_likely(row)] for table in TABLE_OF_SUM.values()
     }
