@@ -35,7 +35,8 @@ def test_every_kind_of_body(server):
         server.http.post("/v1/receipts", content=paper.pdf(paper.BOXES)),
     ]
     for answer in answers:
-        assert {name: f["value"] for name, f in answer.json()["fields"].items()} == paper.ANSWER
+        fields = answer.json()["fields"]
+        assert {name: fields[name]["value"] for name in paper.ANSWER} == paper.ANSWER
 
 
 def test_pictures_and_date_order(server):

@@ -1,9 +1,9 @@
 """Drives the system's Firefox through geckodriver. Playwright needs a build of its own."""
 
-import base64
 import os
 import subprocess
 from contextlib import contextmanager
+from urllib.parse import urljoin
 
 import httpx
 
@@ -32,10 +32,10 @@ _QUIET = {
 }
 # Firefox's window cannot be as narrow as a phone, but a frame can.
 _INTO_A_FRAME = """
-    const [width] = arguments;
+    const [url, width] = arguments;
     const frame = Object.assign(document.createElement("iframe"), {width, height: 740});
     frame.style.boxSizing = "content-box";
-    frame.src = `${location.href}?framed`;
+    frame.src = url;
     document.body.replaceChildren(frame);
     return new Promise((resolve) => frame.addEventListener("load", () => resolve()));
 """
@@ -57,8 +57,9 @@ class Firefox:
         return self.command("execute/sync", {"script": script, "args": arguments})
 
     def open(self, url, width):
-        self.command("url", {"url": url})
-        self.run(_INTO_A_FRAME, width)
+        """Open `url` in a frame on the proxy's 404 page, which has no CSP to bar downloads."""
+        self.command("url", {"url": urljoin(url, "/no-such-page")})
+        self.run(_INTO_A_FRAME, url, width)
         self.command("frame", {"id": 0})
 
     def text(self, selector):
@@ -73,9 +74,6 @@ class Firefox:
         presses = [{"type": kind, "value": key} for key in keys for kind in ("keyDown", "keyUp")]
         self.command("actions", {"actions": [{"type": "key", "id": "keys", "actions": presses}]})
 
-    def screenshot(self, path):
-        path.write_bytes(base64.b64decode(self.command("screenshot")))
-
 
 @contextmanager
 def firefox(downloads):
@@ -89,7 +87,10 @@ def firefox(downloads):
     }
     port = free_port()
     ports = ["--port", str(port), "--websocket-port", str(free_port())]
-    process = subprocess.Popen([program("geckodriver"), "--host", "127.0.0.1", *ports])
+    # Without this, a release of Firefox ignores `services.settings.server`.
+    environment = os.environ | {"MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"}
+    command = [program("geckodriver"), "--host", "127.0.0.1", *ports]
+    process = subprocess.Popen(command, env=environment)
     try:
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=90, trust_env=False) as http:
             wait_until(lambda: http.get("/status").is_success, 20)
