@@ -19,6 +19,9 @@ _THREE_DECIMALS = re.compile(
     r"|\d+(?:,\d+)+\.\d{3}"  # 1,234.500
     r"|\d+(?:\.\d+)+,\d{3}"  # 1.234,500
 )
+# OCR may read both marks of 1,900.00 as the same.
+_GROUPS_AND_CENTS = re.compile(r"\d+(?:[.,]\d{3})*[.,]\d\d")
+_GROUPS = re.compile(r"\d+(?:[.,]\d{3})+")
 _NEGATIVE = re.compile(
     rf"^\D*{_DASH}"  # -9.00
     rf"|\d(?:{_DASH}(?: ?[$€£])?| ?CR)$"  # 9.00- or 9.00 CR
@@ -70,6 +73,10 @@ def _parse_number(number: str) -> Decimal | None:
     if _THREE_DECIMALS.fullmatch(number):
         integer_part = re.sub("[.,]", "", number[:-4])
         return Decimal(f"{integer_part}.{number[-3:]}")
+    if _GROUPS_AND_CENTS.fullmatch(number):
+        return Decimal(f"{re.sub('[.,]', '', number[:-3])}.{number[-2:]}")
+    if _GROUPS.fullmatch(number):
+        return Decimal(re.sub("[.,]", "", number))
     from price_parser import Price  # It takes 25 ms to import, and most amounts do without.
 
     return Price.fromstring(number).amount

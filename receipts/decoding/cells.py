@@ -15,24 +15,24 @@ from .numbers import decimal_mark_of, number_spans, without_tax_class
 from .span_scores import Span
 from .tables import COLUMNS
 
-# A number that is this likely to be a row's amount is kept, in case the sums need it.
+# A cell this likely is kept, in case the sums need its amount, or its row has no other description.
 MIN_PROBABILITY = 0.02
 
 _DESCRIPTION = COLUMNS.index(("items", "description"))
 _AMOUNT = COLUMNS.index(("items", "amount"))
 _NUMBER_COLUMNS = [index for index in range(len(COLUMNS)) if index != _DESCRIPTION]
-_MIN_DESCRIPTION_PROBABILITY = 0.25
 _MAX_LOGIT = 6.0  # So that no one character outweighs a word.
 
 
 @dataclass(frozen=True, slots=True)
 class Cell:
-    """A piece of text in one column of a table, and the number of the box that it lies in."""
+    """A piece of text in one column of a table, with the numbers of its box and its line."""
 
     table: str
     column: str
     choice: Choice
     box: int
+    line: int
 
 
 def find_cells(layout: Layout, logits: NDArray) -> list[Cell]:
@@ -52,7 +52,9 @@ def find_cells(layout: Layout, logits: NDArray) -> list[Cell]:
             if column == _AMOUNT:
                 end = without_tax_class(layout.text, span.start, span.stop, decimal_mark)
                 span = span._replace(stop=end)
-            cells.append(Cell(*COLUMNS[column], choice_of(layout, span), box))
+            cells.append(
+                Cell(*COLUMNS[column], choice_of(layout, span), box, int(layout.line[box]))
+            )
     return cells
 
 
@@ -78,7 +80,7 @@ def _description(
 ) -> Span | None:
     """Return the part of one box that describes an item. It holds none of the `taken` numbers."""
     own = logits[start:stop, _DESCRIPTION].clip(-_MAX_LOGIT, _MAX_LOGIT).astype(np.float64)
-    if sigmoid(own.max()) < _MIN_DESCRIPTION_PROBABILITY:
+    if sigmoid(own.max()) < MIN_PROBABILITY:
         return None
     # Where the model doubts the whole box, the part that it doubts least is the candidate.
     gains = own - min(own.max() - 1, 0)

@@ -17,9 +17,12 @@ from .choice import Choice, joined
 Row = dict[str, Choice]  # By column. Every row has an amount.
 Group = list[Cell]
 
+_ESSENTIAL = {"description", "amount"}
 _MIN_LINK_PROBABILITY = 0.5
 # A description with no amount and an amount with no description need less to be joined.
 _MIN_COMPLETING_PROBABILITY = 0.02
+# In a wide table, the cells of one line may be too far apart to have an edge.
+_SAME_LINE_PROBABILITY = 0.4
 
 
 def group_rows(cells: list[Cell], edge_index: NDArray, links: NDArray) -> dict[str, list[Row]]:
@@ -27,7 +30,9 @@ def group_rows(cells: list[Cell], edge_index: NDArray, links: NDArray) -> dict[s
 
     A row whose amount has a probability under a half is only a candidate, which the sums may need.
     """
-    probabilities = _link_probabilities({cell.box for cell in cells}, edge_index, links)
+    on_one_line = [(a.box, b.box) for a, b in pairwise(cells) if a.line == b.line]
+    probabilities = dict.fromkeys(on_one_line, _SAME_LINE_PROBABILITY)
+    probabilities |= _link_probabilities({cell.box for cell in cells}, edge_index, links)
     tables = defaultdict(list)
     for table in dict.fromkeys(cell.table for cell in cells):
         own = [cell for cell in cells if cell.table == table]
@@ -89,7 +94,7 @@ def _merge(groups: list[Group], probabilities: dict[tuple[int, int], float]) -> 
 
 def _join_loose_neighbours(groups: list[Group]) -> list[Group]:
     """Join a lone description to the lone amount next to it. On a ticket, no edge may link them."""
-    likely = [group for group in groups if _likely_columns(group)]
+    likely = [group for group in groups if _likely_columns(group) & _ESSENTIAL]
     for one, other in pairwise(likely):
         if _complete(one, other) and _can_merge(one, other):
             one += other
@@ -107,8 +112,7 @@ def _can_merge(one: Group, other: Group) -> bool:
 
 def _complete(one: Group, other: Group) -> bool:
     """Whether one group has only the description of an item, and the other only its amount."""
-    essential = {"description", "amount"}
-    first, second = (_likely_columns(group) & essential for group in (one, other))
+    first, second = (_likely_columns(group) & _ESSENTIAL for group in (one, other))
     return len(first) == len(second) == 1 and first != second
 
 

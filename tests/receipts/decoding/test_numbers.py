@@ -48,3 +48,8 @@ def test_no_one_quantity(text):
 @pytest.mark.parametrize("text", ["1.717,-", "1'717.-", "1 717,--"])
 def test_a_dash_for_no_cents_may_follow_thousands(text):
     assert read_amount(text) == Decimal(1717)
+
+
+@pytest.mark.parametrize("text", ["1,900,00", "1.900.00", "1.900,00"])
+def test_two_last_digits_are_cents_whatever_their_mark(text):
+    assert read_amount(text) == Decimal(1900)
