@@ -19,6 +19,7 @@ _NUMBER = re.compile(
 )
 _TWO_DECIMALS = re.compile(r"\d([.,])\d\d(?![.,]?\d)")
 _THREE_DIGITS = re.compile(r"-?(?<![\d.,])\d{1,3}[.,]\d{3}(?![.,]?\d)")
+_OPENING_BRACKET = re.compile(r"\([$€£]?$")
 _QUANTITY = re.compile(r"(\d+(?:[.,]\d{3})*?)(?:[.,] ?(\d+))?")
 
 
@@ -26,6 +27,19 @@ def number_spans(text: str, start: int = 0, stop: int | None = None) -> Iterator
     """Yield where each number of `text[start:stop]` starts and stops, with its minus sign."""
     for match in _NUMBER.finditer(text, start, len(text) if stop is None else stop):
         yield match.span()
+
+
+def with_sign(text: str, start: int, stop: int) -> tuple[int, int]:
+    """Widen an amount's span over a minus sign or the brackets of a refund, as in `($9.00)`."""
+    before = text[max(start - 3, 0) : start]
+    if (bracket := _OPENING_BRACKET.search(before)) and text[stop : stop + 1] == ")":
+        return start - len(bracket[0]), stop + 1
+    for first, after in number_spans(text, max(start - 3, 0), stop + 2):
+        if first < stop and start < after:
+            has_minus_before = first < start and re.match(_MINUS, text[first])
+            has_minus_after = after == stop + 1 and re.match(_MINUS, text[stop])
+            return first if has_minus_before else start, after if has_minus_after else stop
+    return start, stop
 
 
 def decimal_mark_of(page: str) -> str | None:

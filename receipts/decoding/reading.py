@@ -1,7 +1,7 @@
 """Chooses the text of every field and of every table's cell, from a model's outputs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from numpy.typing import NDArray
 
@@ -9,6 +9,7 @@ from ..encoding.layout import Layout
 from .blocks import within_block
 from .cells import find_cells
 from .choice import Choice, find_candidates
+from .numbers import with_sign
 from .rows import Row, group_rows
 from .sums import SUMS, settle_sums
 from .values import Kind
@@ -37,5 +38,14 @@ def choose_reading(
             choices[name] = within_block(layout, choice)
     tables = group_rows(find_cells(layout, outputs["cells"]), edge_index, outputs["links"])
     of_sums = {name: candidates[name] for name in SUMS if kinds.get(name) == "amount"}
+    # In brackets, a tax is more often an aside than a refund.
+    for name in of_sums.keys() & {"total", "subtotal"}:
+        signed = [_with_sign(layout, choice) for choice in of_sums[name].choices]
+        of_sums[name] = replace(of_sums[name], choices=signed)
     sums = settle_sums(layout, of_sums, tables)
     return Reading(choices | sums.choices, sums.tables, sums.balanced)
+
+
+def _with_sign(layout: Layout, choice: Choice) -> Choice:
+    start, stop = with_sign(layout.text, choice.start, choice.stop)
+    return replace(choice, start=start, stop=stop)

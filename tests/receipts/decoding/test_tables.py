@@ -49,7 +49,7 @@ def decode(*lines):
     scores[..., 1] = -3  # So that no span runs from one candidate to another.
     cells = np.full((len(layout.text), len(COLUMNS)), -SURE)
     rows = [None] * len(boxes)
-    stated = {name: 0.0 for name in KINDS}
+    stated = dict.fromkeys(KINDS, 0.0)
     for own in labels.values():
         for name, probability in own:
             stated[name] = stated.get(name, 0) + float(probability or 0.9999)
