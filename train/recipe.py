@@ -45,9 +45,16 @@ class _Section(BaseModel):
     @field_validator("*", mode="before")
     @classmethod
     def _ignore_letter_case(cls, value: Any, info: ValidationInfo) -> Any:
+        field = cls.model_fields[str(info.field_name)]
+        # TOML has no word for it. Where a key takes a name, `none` may be one.
+        takes_names = field.annotation == str | None
+        if field.default is None and not takes_names and str(value).lower() == "none":
+            return None
+        if info.field_name == "norm" and isinstance(value, str) and "," in value:
+            value = [name.strip() for name in value.split(",")]
         if info.field_name in _NAMED_CHOICES:
             return _in_lower_case(value)
-        is_switch = cls.model_fields[str(info.field_name)].annotation is bool
+        is_switch = field.annotation is bool
         if is_switch and isinstance(value, str):  # TOML itself takes only `true`, not `True`.
             return {"true": True, "false": False}.get(value.lower(), value)
         return value
@@ -211,7 +218,8 @@ def load_recipe(name: RecipeSource, overrides: Sequence[str] | Mapping[str, Any]
         changes = map(_parse_override, [overrides] if isinstance(overrides, str) else overrides)
     for key, value in changes:
         _set_key(table, key, value)
-    return check_recipe(table, f"{source} with --set" if overrides else source)
+    changed_by = "its overrides" if isinstance(overrides, Mapping) else "--set"
+    return check_recipe(table, f"{source} with {changed_by}" if overrides else source)
 
 
 def check_recipe(table: Any, source: str) -> Recipe:

@@ -64,7 +64,9 @@ class GraphFiles:
                     last_place = record.place
                     yield record
             except _FILE_ERRORS as error:
-                cause = getattr(error, "strerror", None) or str(error)
+                cause = getattr(error, "strerror", None) or str(error).removeprefix(
+                    f"{piece.path}: "
+                )
                 if last_place:
                     cause = f"nothing after {last_place} can be read: {cause}"
                 yield Record.failed(name, cause)
@@ -110,7 +112,9 @@ class GraphFiles:
             piece.path.stat()  # A file that is missing is reported as that.
             if name.endswith(_TEXT_TABLES):
                 raise InputError("give tables as --nodes and --edges, to the predict command")
-            raise InputError(f"the name must end in one of {', '.join(GRAPH_SUFFIXES)}")
+            takes_smiles = self._schema and self._schema.molecule_features
+            suffixes = MOLECULE_SUFFIXES if takes_smiles else GRAPH_SUFFIXES
+            raise InputError(f"the name must end in one of {', '.join(suffixes)}")
 
     def _read_json(self, piece: Piece, size: int) -> Iterator[Record]:
         name, shown_name = piece.path.name.lower(), display_name(piece.path)

@@ -4,6 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
+from torch.utils.data import Subset
 
 import toys
 from gnnserve.graphs import InputError
@@ -42,6 +43,7 @@ def surveyed(data, *overrides):
             ["hit", "miss"],
             ["Kind"],
         ),
+        ({"K": ["hit", "Hit", "hit", "miss"]}, "classification", "class", ["hit", "miss"], ["K"]),
         (
             {"A": [0, 1, "", 1], "mol_id": [5, 6, 7, 8], "note": list("wxyz"), "B": [1, "", 0, 0]},
             *("classification", "labels", ["A", "B"], ["A", "B"]),
@@ -71,6 +73,10 @@ def test_a_spreadsheets_table_gives_the_same_labels(tmp_path):
     ("columns", "overrides", "cause"),
     [
         ({"IC50": [1, ">10", 3]}, [], "a.csv:3: IC50 is '>10', which is not a number"),
+        ({"IC50": [1, *[">10"] * 5]}, [], "a.csv:3: IC50 is '>10', which is not a number"),
+        ({"a": [0, 1, *["NT"] * 5]}, ["task=graph_regression"], "a.csv:4: a is 'NT'"),
+        ({"a": ["1.5 nM", "10%"]}, [], "a.csv:2: a is '1.5 nM'"),
+        ({"a": [1, 2]}, ["data.group=scafold"], "neither scaffold nor a column: smiles, a"),
         ({"IC50": [1, '"1,234"', 3]}, [], "a.csv:3: IC50 is '1,234', which can be read two ways"),
         (
             {"logS": [1, 2]},
@@ -85,6 +91,22 @@ def test_a_spreadsheets_table_gives_the_same_labels(tmp_path):
 def test_a_fault_in_the_table_is_named(columns, overrides, cause, tmp_path):
     with pytest.raises(InputError, match=cause):
         surveyed(write_table(tmp_path / "a.csv", columns), *overrides)
+
+
+def test_a_wrong_suffix_is_told_of_tables_too(tmp_path):
+    with pytest.raises(InputError, match=r"must end in one of .*\.csv"):
+        surveyed(write_table(tmp_path / "a.txt", {"a": [1, 2]}))
+
+
+def test_a_subset_of_a_data_set_is_its_graphs():
+    molecules = [{"smiles": "C" * n + "O", "y": 0.5 * n} for n in range(1, 13)]
+    subset, listed = surveyed(Subset(molecules, range(2, 12))), surveyed(molecules[2:])
+    assert subset[0] == listed[0]
+
+
+def test_none_and_a_list_of_norms_may_be_typed_as_text():
+    recipe = load_recipe("cluster", {"training.patience": "None", "model.norm": "Graph, batch"})
+    assert (recipe.training.patience, recipe.model.norm) == (None, ["graph", "batch"])
 
 
 def test_a_bad_smiles_is_left_out_with_a_warning(tmp_path, caplog):

@@ -1,8 +1,10 @@
 """A user's own graphs as Python objects: a PyG data set or a list, or a dict of them by split."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import replace
 from typing import Any
+
+from torch.utils.data import Dataset
 
 from ....base.errors import InputError
 from ....graphs import Graph, Schema
@@ -47,6 +49,12 @@ def _as_list(graphs: Any) -> list[Any]:
     """Return the graphs as a list, so that a generator or a random transform runs only once."""
     if hasattr(graphs, "to_data_list") and hasattr(graphs, "ptr"):  # A PyG Batch.
         return graphs.to_data_list()
+    if (
+        isinstance(graphs, Dataset)
+        and isinstance(graphs, Sized)
+        and not isinstance(graphs, Iterable)
+    ):
+        return [graphs[index] for index in range(len(graphs))]  # Such as `random_split` gives.
     if is_one_graph(graphs) or not isinstance(graphs, Iterable):
         return [graphs]
     return list(graphs)

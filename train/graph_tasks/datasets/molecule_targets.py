@@ -2,6 +2,8 @@
 
 import logging
 import math
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,6 +19,8 @@ log = logging.getLogger(__name__)
 
 # How spreadsheets, R and pandas write a gap.
 _MISSING = {"", "-", "na", "n/a", "#n/a", "nan", "null", "<na>"}
+# A number with a bound or a unit, such as >10, 10% or 1.5 nM.
+_MEASURED = re.compile(r"[<>≤≥~]=? ?-?[\d.,]+ ?\S{0,6}|-?[\d.,]+(?: ?%| [^\W\d]\S{0,5})")
 
 
 @dataclass(frozen=True)
@@ -29,10 +33,27 @@ class _Column:
 
     @property
     def holds_numbers(self) -> bool:
-        """Whether most of the filled cells are numbers, so that any other is a mistake."""
-        filled = [pair for pair in zip(self.cells, self.numbers, strict=True) if pair[0]]
-        numbers = sum(math.isfinite(number) or reads_two_ways(c or "") for c, number in filled)
-        return 2 * numbers > len(filled)
+        """Whether the column is meant as numbers, so that any other text in it is a mistake.
+
+        That is so if most of its cells are measurements, or most of its distinct cells. An assay
+        may well say `>10` or `NT` in most of its rows.
+        """
+        filled = [
+            (cell, math.isfinite(number) or reads_two_ways(cell) or bool(_MEASURED.fullmatch(cell)))
+            for cell, number in zip(self.cells, self.numbers, strict=True)
+            if cell
+        ]
+        return any(
+            2 * sum(is_number for _, is_number in cells) > len(cells)
+            for cells in (filled, set(filled))
+        )
+
+    def class_names(self) -> list[str | None]:
+        """Return the cells, with each name in the letter case that it has most often."""
+        spellings: dict[str, str] = {}
+        for name, _ in Counter(filter(None, self.cells)).most_common():
+            spellings.setdefault(_key(name), name)
+        return [cell and spellings[_key(cell)] for cell in self.cells]
 
 
 def read_labelled(
@@ -100,7 +121,7 @@ def _choose_targets(table: MoleculeTable, columns: Sequence[_Column]) -> list[_C
 def _labels(records: Sequence[Record], columns: Sequence[_Column]) -> list[Any]:
     """Return for each row its class, or a list of its numbers with `None` for a gap."""
     if len(columns) == 1 and not columns[0].holds_numbers:
-        return list(columns[0].cells)
+        return columns[0].class_names()
     for column in columns:
         for record, cell, number in zip(records, column.cells, column.numbers, strict=True):
             if record.graph is not None and cell is not None and not math.isfinite(number):

@@ -11,6 +11,7 @@ from ....base.sheets import TABLE_SUFFIXES
 from ....graphs import Schema
 from ....graphs.molecules import smiles_of
 from ....graphs.molecules.features import COLUMNS, FEATURE_VERSION, featurise, scaffold
+from ....graphs.readers.files import MOLECULE_SUFFIXES
 from ....graphs.readers.molecule_tables import MoleculeTable
 from ....graphs.records import Record
 from .files import GraphsOnDisk, find_named, first_of
@@ -37,6 +38,9 @@ class Molecules(OwnGraphs):
         self._group = group.strip().casefold() if group else None
         self._tables: dict[str, Path] = {}
         self._is_one_table = isinstance(data, Path) and data.name.lower().endswith(TABLE_SUFFIXES)
+        is_file = isinstance(data, Path) and data.is_file()
+        if is_file and not data.name.lower().endswith(MOLECULE_SUFFIXES):
+            raise InputError(f"{data}: the name must end in one of {', '.join(MOLECULE_SUFFIXES)}")
         if self._is_one_table:
             self._tables["train"] = data
         elif isinstance(data, Path) and data.is_dir():
@@ -68,6 +72,12 @@ class Molecules(OwnGraphs):
         if split not in self._tables:
             return None
         table = MoleculeTable(self._tables[split])
+        if self._group and self._group != SCAFFOLD and self._group not in table.sheet:
+            names = ", ".join(filter(None, table.sheet.spellings.values()))
+            raise InputError(
+                f"{table.sheet.path}: data.group is {self._group!r}, which is neither {SCAFFOLD} "
+                f"nor a column: {names:.500}"
+            )
         records, self.targets = read_labelled(table, self.targets, self._group)
         return records
 
