@@ -15,6 +15,7 @@ from .block_labels import find_in_block
 from .datasets.documents import DocumentSet
 from .datasets.examples import RECEIPT_FIELDS, Example
 from .generated import generate
+from .headings import HeadingMixer
 from .labelling import label
 from .ocr_noise import add_ocr_noise, change_digits, drop_lines, misread
 from .span_labels import Span, right_spans
@@ -68,6 +69,7 @@ class ExampleStream:
         if not any(example.answers or any(example.tables.values()) for example in self._real):
             raise InputError("none of the answers is in its document's text")
         self._cumulative_weights = list(accumulate(weights))
+        self._mix_headings = HeadingMixer(self._real)
         self._augment = Augmenter(self._real)
 
     def draw(self, random: Random) -> Labelled:
@@ -105,6 +107,7 @@ class ExampleStream:
             return replace(generate(random), unlabelled=self._own_fields)
         (example,) = random.choices(self._real, cum_weights=self._cumulative_weights)
         example = change_digits(example, self._numbered_fields, random)
+        example = self._mix_headings(example, random)
         return drop_lines(self._augment(example, random), random)
 
 

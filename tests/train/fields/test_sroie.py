@@ -13,6 +13,7 @@ from gnnserve.receipts.extractor import SHIPPED_MODEL
 from gnnserve.train.evaluation import evaluate
 from gnnserve.train.fields.augmentation import Augmenter
 from gnnserve.train.fields.datasets import sroie
+from gnnserve.train.fields.headings import HeadingMixer
 from gnnserve.train.fields.loss import span_loss
 from gnnserve.train.fields.metrics import field_metrics
 from gnnserve.train.fields.span_labels import as_printed, find_spans
@@ -89,6 +90,22 @@ def test_augmented_answers_are_still_printed(data):
         assert all(
             find_spans(text, answer, sroie.FIELDS[name]) for name, answer in example.answers.items()
         )
+
+
+def test_a_new_heading_still_prints_its_company(data):
+    examples = sroie.load_split(data, "train")
+    trading_names = [
+        sroie.Example(
+            e.name, e.document, {"company": e.answers["company"].removesuffix(" SDN BHD")}
+        )
+        for e in examples
+    ]
+    mix, random = HeadingMixer(trading_names), Random(0)
+    varied = [mix(example, random) for example in (examples + trading_names) * 10]
+    assert len({example.shop for example in varied}) > 2 * len(SHOPS)
+    assert {len(example.document.boxes) for example in varied} == {5, 6, 7}
+    for example in varied:
+        assert find_spans(lay_out(example.document).text, example.answers["company"], "text")
 
 
 @pytest.mark.parametrize(
