@@ -9,18 +9,21 @@ from .gated_gcn import GatedGCNStack
 from .norms import NORMS
 from .segments import segment_max, segment_mean
 
+# Of the convolutions before the graph layers, and of those after them.
+_READ_DILATIONS = (1, 1, 2, 4)
+_REFINE_DILATIONS = (1, 2)
+
 
 class TextConvolution(nn.Module):
     """A residual convolution with a kernel of three characters."""
 
-    def __init__(self, width: int, dilation: int) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.dilation = dilation
         self.norm = nn.LayerNorm(width)
         self.linear = nn.Linear(3 * width, width)
 
     def forward(self, x: Tensor, windows: Tensor) -> Tensor:
-        """Update `x [C, width]`, given the `character_windows` for this dilation."""
+        """Update `x [C, width]`, given the `character_windows` of some dilation."""
         padded = nn.functional.pad(self.norm(x), (0, 0, 1, 0))
         window = padded.index_select(0, windows).view(-1, self.linear.in_features)
         return x + self.linear(window).relu()
@@ -89,12 +92,12 @@ class FieldTagger(nn.Module):
     ) -> None:
         super().__init__()
         self.embed = nn.Embedding(alphabet, width)
-        self.read = nn.ModuleList(TextConvolution(width, dilation) for dilation in (1, 1, 2, 4))
+        self.read = nn.ModuleList(TextConvolution(width) for _ in _READ_DILATIONS)
         self.read_norm = nn.LayerNorm(width)
         self.place = nn.Sequential(nn.Linear(node_features, width), nn.ReLU())
         self.relate = GatedGCNStack(3 * width, edge_features, width, layers, norms, dropout)
         self.context = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width))
-        self.refine = nn.ModuleList(TextConvolution(width, dilation) for dilation in (1, 2))
+        self.refine = nn.ModuleList(TextConvolution(width) for _ in _REFINE_DILATIONS)
         self.score = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * fields))
         self.tables = TableHead(width, columns) if columns else None
         self.dropout = nn.Dropout(dropout)
@@ -119,18 +122,19 @@ class FieldTagger(nn.Module):
         character, and `character_box [C]` the number of its box.
         """
         document = batch.index_select(0, character_box)
-        windows = {dilation: character_windows(document, dilation) for dilation in (1, 2, 4)}
+        dilations = sorted({*_READ_DILATIONS, *_REFINE_DILATIONS})
+        windows = {dilation: character_windows(document, dilation) for dilation in dilations}
         text = self.embed(characters)
-        for convolution in self.read:
-            text = convolution(text, windows[convolution.dilation])
+        for convolution, dilation in zip(self.read, _READ_DILATIONS, strict=True):
+            text = convolution(text, windows[dilation])
         text = self.read_norm(text)
         pooled = [pool(text, character_box, x.shape[0]) for pool in (segment_max, segment_mean)]
         boxes = torch.cat([self.dropout(torch.cat(pooled, 1)), self.place(x)], 1)
         boxes, edges = self.relate.states(boxes, edge_index, edge_attr, batch)
         boxes = self.context(boxes)
         text = text + self.dropout(boxes).index_select(0, character_box)
-        for convolution in self.refine:
-            text = convolution(text, windows[convolution.dilation])
+        for convolution, dilation in zip(self.refine, _REFINE_DILATIONS, strict=True):
+            text = convolution(text, windows[dilation])
         scores = self.score(text).unflatten(1, (-1, 3)) * self.get_buffer("gain")
         if self.tables is None:
             return scores

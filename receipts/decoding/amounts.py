@@ -20,7 +20,7 @@ _THREE_DECIMALS = re.compile(
     r"|\d+(?:\.\d+)+,\d{3}"  # 1.234,500
 )
 # OCR may read both marks of 1,900.00 as the same.
-_GROUPS_AND_CENTS = re.compile(r"\d+(?:[.,]\d{3})*[.,]\d\d")
+_GROUPS_AND_CENTS = re.compile(r"(?:\d+(?:[.,]\d{3})*)?[.,]\d\d")
 _GROUPS = re.compile(r"\d+(?:[.,]\d{3})+")
 _NEGATIVE = re.compile(
     rf"^\D*{_DASH}"  # -9.00
@@ -74,7 +74,7 @@ def _parse_number(number: str) -> Decimal | None:
         integer_part = re.sub("[.,]", "", number[:-4])
         return Decimal(f"{integer_part}.{number[-3:]}")
     if _GROUPS_AND_CENTS.fullmatch(number):
-        return Decimal(f"{re.sub('[.,]', '', number[:-3])}.{number[-2:]}")
+        return Decimal(f"0{re.sub('[.,]', '', number[:-3])}.{number[-2:]}")
     if _GROUPS.fullmatch(number):
         return Decimal(re.sub("[.,]", "", number))
     from price_parser import Price  # It takes 25 ms to import, and most amounts do without.

@@ -139,7 +139,7 @@ class _Values:
         (text,), (amount_text,) = choice.texts(self._layout), amount.texts(self._layout)
         if _THREE_DIGITS_AFTER_MARK.fullmatch(text) and _TWO_DECIMALS.search(amount_text):
             return read_quantity(text)
-        return value_of(self._layout, "items", choice)
+        return value_of(self._layout, "amount", choice)
 
 
 def _row_to_json(row: Item | Tax) -> dict[str, Any]:

@@ -1,28 +1,26 @@
 """Chooses, among the close candidates for a receipt's amounts, the reading that adds up.
 
 A reading has one option for each of `SUMS`, and a set of items. Its score is the sum of the
-model's log probabilities, plus a bonus for each of these that holds:
-
-    items - discount + tip = total       with or without the tax, as prices may include it
-    subtotal + tax + tip = total         with or without the discount
-    the tax lines add up to the tax, and the discount lines to the discount
+model's log probabilities, plus a bonus for each of the `Equations` that holds, and one where the
+tax lines add up to the tax, or the discount lines to the discount.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import combinations, product
+from itertools import product
 from typing import NamedTuple
 
 from ..encoding.layout import Layout
 from .amounts import read_amount
 from .choice import Candidates, Choice, joined
-from .numbers import number_spans
+from .equations import Amounts, Equations
+from .item_sets import ItemSet, item_sets
 from .rows import Row
 from .tables import TABLES
 
-SUMS = ("subtotal", "discount", "tax", "tip", "total")
+SUMS = Amounts._fields
 TABLE_OF_SUM = {"tax": "taxes", "discount": "discounts"}
 
 # Each bonus is the log of how many times less likely a reading may be, and still win by it.
@@ -31,12 +29,6 @@ _SUBTOTAL_BONUS = math.log(10)
 _LINES_BONUS = math.log(4)
 
 _MIN_PROBABILITY = 0.01
-_MAX_DOUBTFUL_ITEMS = 6
-_MAX_CHANGED_ITEMS = 2
-_ZERO = Decimal(0)
-# Totals are rounded to one of these steps. Past two cents, the difference must be printed.
-_ROUNDING_STEPS = tuple(map(Decimal, ("0.05", "0.1", "1", "100", "500")))
-_MAX_SILENT_ROUNDING = Decimal("0.02")
 
 
 class _Option(NamedTuple):
@@ -47,12 +39,13 @@ class _Option(NamedTuple):
     value: Decimal | None
 
 
-class _ItemSet(NamedTuple):
-    """The likely items, with the candidates at the positions `changed` added or left out."""
+class _Reading(NamedTuple):
+    """An option for each of `SUMS`, and the best items that add up with them, if any do."""
 
     score: float
-    changed: tuple[int, ...]
-    sum: Decimal | None
+    options: dict[str, _Option]
+    amounts: Amounts
+    items: ItemSet | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,125 +62,37 @@ def settle_sums(
 ) -> Sums:
     """Return the best reading of the fields of `SUMS` that are among `candidates`, and its rows."""
     # A free extra, or a rate at which nothing was taxed, is no row.
-    tables = {
-        table: [row for row in tables[table] if not _is_zero(layout, row)] for table in TABLES
-    }
-    lines = {
-        table: [row for row in tables[table] if _is_likely(row)] for table in TABLE_OF_SUM.values()
-    }
-    options = [
-        _options(layout, name, candidates.get(name), lines.get(TABLE_OF_SUM.get(name, ""), []))
-        for name in SUMS
-    ]
-    item_sets = list(_item_sets(layout, tables["items"]))
-    arithmetic = _Arithmetic(layout)
+    rows = {table: [r for r in tables[table] if _amount_of(layout, r) != 0] for table in TABLES}
+    lines = {name: list(filter(_is_likely, rows[table])) for name, table in TABLE_OF_SUM.items()}
+    options = [_options(layout, name, candidates.get(name), lines.get(name, [])) for name in SUMS]
+    amounts = [_amount_of(layout, row) for row in rows["items"]]
+    sets = item_sets(amounts, [row["amount"].probability for row in rows["items"]])
 
-    def best_items(reading: Sequence[_Option]) -> _ItemSet | None:
-        values = [option.value for option in reading]
-        return next(
-            (own for own in item_sets if arithmetic.items_add_up(own.sum, *values[1:])), None
-        )
+    equations = Equations(layout.text)
+    readings = (_score(own, sets, equations) for own in product(*options))
+    best = max(readings, key=lambda reading: reading.score)
+    confirmed = equations.confirmed(best.items.sum if best.items else None, best.amounts)
 
-    def score(reading: Sequence[_Option]) -> float:
-        items = best_items(reading)
-        from_items = max(items.score + _ITEMS_BONUS, 0) if items else 0
-        from_subtotal = _SUBTOTAL_BONUS * arithmetic.subtotal_adds_up(*(o.value for o in reading))
-        return sum(option.score for option in reading) + from_items + from_subtotal
+    changed = best.items.changed if best.items else ()
+    items = [row for i, row in enumerate(rows["items"]) if _is_likely(row) != (i in changed)]
+    balanced = best.items is not None
+    settled = {"items": _with_support(items, balanced)}
+    for name, table in TABLE_OF_SUM.items():
+        line_sum = _sum_of(layout, name, [row["amount"] for row in lines[name]])
+        agrees = best.options[name].value == line_sum
+        settled[table] = _with_support(lines[name], agrees and name in confirmed)
 
-    reading = max(product(*options), key=score)
-    items = best_items(reading)
-    balanced = items is not None and items.score + _ITEMS_BONUS > 0
-    changed = items.changed if items and balanced else ()
-    rows = [row for i, row in enumerate(tables["items"]) if _is_likely(row) != (i in changed)]
-    item_sum = items.sum if items and balanced else None
-
-    confirmed = arithmetic.confirmed(item_sum, *(option.value for option in reading))
     choices = {
         name: option.choice and replace(option.choice, adds_up=name in confirmed)
-        for name, option in zip(SUMS, reading, strict=True)
+        for name, option in best.options.items()
         if name in candidates
     }
-    settled = {"items": _with_support(rows, balanced)}
-    for name, table in TABLE_OF_SUM.items():
-        option = reading[SUMS.index(name)]
-        agrees = option.value == _sum_of(layout, name, [row["amount"] for row in lines[table]])
-        settled[table] = _with_support(lines[table], agrees and name in confirmed)
-    can_tell = bool(rows) and reading[-1].choice is not None
-    return Sums(choices, settled, balanced if can_tell else None)
+    return Sums(choices, settled, balanced if items and choices.get("total") else None)
 
 
 def value_of(layout: Layout, name: str, choice: Choice) -> Decimal | None:
     """Return the amount of a field, which adds up its parts. A discount is never negative."""
     return _sum_of(layout, name, [choice])
-
-
-class _Arithmetic:
-    """The equations of one receipt. A value of `None` is an amount that is absent or unreadable."""
-
-    def __init__(self, layout: Layout) -> None:
-        self._text = layout.text
-        self._printed: set[Decimal] | None = None
-
-    def items_add_up(
-        self,
-        items: Decimal | None,
-        discount: Decimal | None,
-        tax: Decimal | None,
-        tip: Decimal | None,
-        total: Decimal | None,
-    ) -> bool:
-        if items is None or total is None:
-            return False
-        owed = items - (discount or _ZERO) + (tip or _ZERO)
-        return self._comes_to(owed, total) or self._comes_to(owed + (tax or _ZERO), total)
-
-    def subtotal_adds_up(
-        self,
-        subtotal: Decimal | None,
-        discount: Decimal | None,
-        tax: Decimal | None,
-        tip: Decimal | None,
-        total: Decimal | None,
-    ) -> bool:
-        # That a subtotal equals the total proves nothing, as both may be one printed number.
-        if not subtotal or total is None or subtotal == total:
-            return False
-        owed = subtotal + (tax or _ZERO) + (tip or _ZERO)
-        return self._comes_to(owed, total) or self._comes_to(owed - (discount or _ZERO), total)
-
-    def confirmed(self, items: Decimal | None, *values: Decimal | None) -> set[str]:
-        """Return the fields that a sum bears out, given the values of `SUMS`.
-
-        `items` is the sum of the items if they come to the total.
-        """
-        subtotal, discount, _, tip, total = values
-        names = set()
-        if self.subtotal_adds_up(*values):
-            names |= {"subtotal", "tax", "tip", "total"}
-        if items is not None:
-            names |= {"discount", "tip", "total"}
-            if not self.items_add_up(items, discount, None, tip, total):
-                names.add("tax")
-            if subtotal == items != total:
-                names.add("subtotal")
-        return names
-
-    def _comes_to(self, owed: Decimal, total: Decimal) -> bool:
-        """Whether the amounts are equal, but for rounding to the smallest coin."""
-        difference = abs(owed - total)
-        if not difference:
-            return True
-        if not any(difference < step and not total % step for step in _ROUNDING_STEPS):
-            return False
-        if difference <= _MAX_SILENT_ROUNDING:
-            return True
-        return 50 * difference < abs(total) and difference in self._printed_amounts()
-
-    def _printed_amounts(self) -> set[Decimal]:
-        if self._printed is None:
-            texts = {self._text[start:stop] for start, stop in number_spans(self._text)}
-            self._printed = {abs(amount) for amount in map(read_amount, texts) if amount}
-        return self._printed
 
 
 def _options(
@@ -200,10 +105,8 @@ def _options(
 
     def option(choice: Choice | None, probability: float) -> _Option:
         value = choice and value_of(layout, name, choice)
-        score = math.log(max(probability, _MIN_PROBABILITY))
-        return _Option(
-            score + _LINES_BONUS * (value is not None and value == line_sum), choice, value
-        )
+        bonus = _LINES_BONUS if value is not None and value == line_sum else 0
+        return _Option(math.log(max(probability, _MIN_PROBABILITY)) + bonus, choice, value)
 
     # The model's own choice goes first and counts as at least as likely as any other.
     best = candidates.best
@@ -219,31 +122,16 @@ def _options(
     return options
 
 
-def _item_sets(layout: Layout, rows: Sequence[Row]) -> Iterator[_ItemSet]:
-    """Yield the likely items, then the sets that differ in a few doubtful ones, likeliest first."""
-    amounts = [value_of(layout, "items", row["amount"]) for row in rows]
-    likely = [amount for amount, row in zip(amounts, rows, strict=True) if _is_likely(row)]
-    if None in likely:
-        return
-    likely_sum = sum(filter(None, likely), _ZERO)
-
-    def cost(position: int) -> float:
-        probability = min(rows[position]["amount"].probability, 1 - 1e-9)
-        return abs(math.log(probability / (1 - probability)))
-
-    doubtful = sorted((i for i, amount in enumerate(amounts) if amount), key=cost)[
-        :_MAX_DOUBTFUL_ITEMS
-    ]
-    sets = []
-    for size in range(_MAX_CHANGED_ITEMS + 1):
-        for changed in combinations(doubtful, size):
-            signs = [-1 if _is_likely(rows[i]) else 1 for i in changed]
-            if len(likely) + sum(signs) > 0:
-                change = sum(
-                    sign * (amounts[i] or _ZERO) for sign, i in zip(signs, changed, strict=True)
-                )
-                sets.append(_ItemSet(-sum(map(cost, changed)), changed, likely_sum + change))
-    yield from sorted((own for own in sets if own.score + _ITEMS_BONUS > 0), reverse=True)
+def _score(options: Sequence[_Option], sets: Sequence[ItemSet], equations: Equations) -> _Reading:
+    amounts = Amounts(*(option.value for option in options))
+    score = sum(option.score for option in options)
+    if equations.subtotal_adds_up(amounts):
+        score += _SUBTOTAL_BONUS
+    affordable = (own for own in sets if own.cost < _ITEMS_BONUS)
+    items = next((own for own in affordable if equations.items_add_up(own.sum, amounts)), None)
+    if items:
+        score += _ITEMS_BONUS - items.cost
+    return _Reading(score, dict(zip(SUMS, options, strict=True)), amounts, items)
 
 
 def _sum_of(layout: Layout, name: str, choices: Sequence[Choice]) -> Decimal | None:
@@ -251,11 +139,11 @@ def _sum_of(layout: Layout, name: str, choices: Sequence[Choice]) -> Decimal | N
     readable = [amount for amount in amounts if amount is not None]
     if not amounts or len(readable) < len(amounts):
         return None
-    return sum(map(abs, readable) if name == "discount" else readable, _ZERO)
+    return sum(map(abs, readable) if name == "discount" else readable, Decimal(0))
 
 
-def _is_zero(layout: Layout, row: Row) -> bool:
-    return value_of(layout, "items", row["amount"]) == 0
+def _amount_of(layout: Layout, row: Row) -> Decimal | None:
+    return value_of(layout, "amount", row["amount"])
 
 
 def _is_likely(row: Row) -> bool:

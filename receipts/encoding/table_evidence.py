@@ -94,7 +94,7 @@ def _item_sum_features(layout: Layout, signed: Cents, is_line_amount: NDArray) -
         "is_term_of_item_sum": is_term,
         "line_has_term_of_item_sum": np.bincount(layout.line, is_term)[layout.line] > 0,
         "equals_item_sum": signed == signed[boxes[total]] if is_found else is_term,
-        "lines_below_item_sum": squash(lines_below_sum) / 2,
+        "lines_below_item_sum": squash(lines_below_sum.astype(float)) / 2,
     }
 
 
