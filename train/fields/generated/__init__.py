@@ -11,8 +11,8 @@ from .typesetting import Design
 
 # The percentage of each kind of document.
 _SHARES = {
-    print_receipt: 64,
-    print_invoice: 14,
+    print_receipt: 56,
+    print_invoice: 22,
     print_hotel_bill: 5,
     print_card_slip: 4,
     print_ticket: 5,

@@ -23,7 +23,9 @@ class Letterhead:
         self._legal_name = name if has_legal_form else f"{name} {wording('legal')}"
         is_registered = "registered" in wording.country
         self._name = self._legal_name if is_registered or draft.one_in(2) else name
-        self._seller_at = draft.random.choice([*_ALIGNMENTS, "left", "left", "sender", "footer"])
+        self._seller_at = draft.random.choice(
+            [*_ALIGNMENTS, "left", "left", "sender", "footer", *["among parties"] * 4]
+        )
         if self._seller_at in ("sender", "footer"):
             self._name = self._legal_name
         draft.answers["company"] = self._name
@@ -32,6 +34,9 @@ class Letterhead:
         """Print everything above the items."""
         draft = self._draft
         page = draft.page
+        if self._seller_at == "among parties":
+            self._print_plain_top(title, facts)
+            return
         facts_at = draft.random.choice(["buyer", "buyer", "buyer", "top", "below", "across"])
         if facts_at == "top" and self._seller_at not in ("left", "sender", "footer"):
             facts_at = "buyer"
@@ -96,6 +101,50 @@ class Letterhead:
             for line in block:
                 page.line(line, start, size=size)
             start += max((max(map(len, block)) + 4) * size / page.width, 1 / len(blocks))
+
+    def _print_plain_top(self, title: str, facts: list[Fact]) -> None:
+        """Print a top with no letterhead, where only captions tell the seller from the buyer."""
+        draft = self._draft
+        page = draft.page
+        if not draft.one_in(3):
+            page.line(title, size=draft.random.uniform(1, 2.4))
+            page.gap()
+        facts_come_first = draft.one_in(2.5)
+        if facts_come_first:
+            self._print_facts(facts, draft.random.choice([0, 0, 0.6]))
+            page.gap()
+
+        draft.answers["address"] = " ".join(self._address)
+        seller = [self._name, *self._address]
+        if not draft.one_in(3):
+            seller.insert(0, draft.wording("seller_caption"))
+        if draft.one_in(2):
+            seller += [draft.wording(key) for key in ("phone", "register") if draft.one_in(2)]
+        buyer = [
+            draft.wording("bill_to"),
+            *draft.wording("buyer").split(";"),
+            *address_lines(draft),
+        ]
+        if draft.one_in(4):
+            buyer[:2] = [f"{buyer[0].rstrip(':')}: {buyer[1]}"]
+        first, second = (seller, buyer) if draft.one_in(3) else (buyer, seller)
+
+        top = page.top
+        for line in first:
+            page.line(line)
+        bottom = page.top
+        position = draft.random.uniform(0.45, 0.6) if draft.one_in(2.5) else 0
+        if position:
+            page.top = top
+        else:
+            page.skip(draft.random.choice([0, 0.5, 1, 2]))
+        for line in second:
+            page.line(line, position)
+        page.top = max(page.top, bottom)
+        page.gap()
+        if not facts_come_first:
+            self._print_facts(facts, draft.random.choice([0, 0, 0.6]))
+            page.gap()
 
     def _print_seller(self) -> None:
         draft = self._draft

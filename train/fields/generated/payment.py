@@ -109,10 +109,18 @@ def _print_slip_amounts(draft: Draft, total: int, stands_alone: bool) -> None:
 
 def _print_suggested_tips(draft: Draft, total: int) -> None:
     money = draft.money
-    draft.page.gap()
-    draft.page.heading(draft.wording("suggestion"))
+    if not draft.one_in(4):
+        draft.page.gap()
+        draft.page.heading(draft.wording("suggestion"))
+    tip_word, sum_word = draft.wording("tip_word"), draft.wording("sum_word")
+    joining_word = draft.random.choice(["with", "w/", "incl.", "at", "+"])
     style = draft.wording("suggested_tip")
-    for percent in draft.random.choice([(15, 18, 20), (18, 20, 22), (20, 25)]):
+    is_in_columns = draft.one_in(3)
+    for percent in draft.random.choice([(15, 18, 20), (18, 20, 22), (20, 25), (15,), (18,)]):
         tip = money.rounded(total * percent / 100)
+        if is_in_columns:
+            draft.sum_line(f"{tip_word} {percent}%", tip)
+            draft.sum_line(f"{sum_word} {joining_word} {percent}%", total + tip)
+            continue
         line = style.replace("[percent]", str(percent)).replace("[tip]", money.with_currency(tip))
         draft.page.heading(line.replace("[total]", money.with_currency(total + tip)))

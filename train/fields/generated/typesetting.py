@@ -8,9 +8,10 @@ from typing import NamedTuple, Self
 
 from ....receipts.document import Box
 from ..marks import marked_box
-from .marked_text import Text, marked, wrapped
+from .marked_text import Text, joined, marked, wrapped
 
 _LINE_HEIGHT = 20.0
+_TYPED_SHARE = 0.1
 _DESIGNS_PER_HELD_OUT = 6  # One design in this many is kept for validation.
 _FIRST_WIDE_CHARACTER = "\u2e80"  # Chinese and Japanese characters take two columns.
 
@@ -76,6 +77,9 @@ class Page:
         self._columns = design.columns + 55 if is_letter_sized else design.columns
         self.margin = 0 if is_letter_sized else random.choice([0, 0, 2, 3])
         self.width = self._columns - self.margin
+        # A receipt that was typed, as in a mail, has no columns.
+        self._is_typed = not is_letter_sized and random.random() < _TYPED_SHARE
+        self._dash = random.choice(["", "", " -", " -", " =", " ..."]) if self._is_typed else ""
         self.boxes: list[Box] = []
         self.top = 0.0
         self.number = 1
@@ -89,7 +93,7 @@ class Page:
             width_scale = max(min(width_scale, self._columns / (len(text) + 1)), 0.9)
         for line in wrapped(marked(text), max(int(self._columns / width_scale), 12)):
             spare = self._columns - width_of(line) * width_scale
-            start = spare / 2 if self._design.centred else 0
+            start = spare / 2 if self._design.centred and not self._is_typed else 0
             self._add_boxes([Placed(start, line)], size, width_scale)
 
     def line(
@@ -118,6 +122,8 @@ class Page:
         """Print a label, with its amount at the right."""
         label = marked(label)
         amount = marked(amount)
+        if self._dash and not label.string.endswith(":"):
+            label = joined(label, self._dash)
         starts = {"left": 0, "indented": self.width // 4}
         if self._is_letter_sized:
             starts = {"left": self.width // 2, "indented": self.width * 2 // 3 - 4}
@@ -132,7 +138,7 @@ class Page:
         cursor = 0.0
         for start, text in cells:
             if text:
-                placed.append(Placed(max(start, cursor), text))
+                placed.append(Placed(cursor if self._is_typed else max(start, cursor), text))
                 cursor = placed[-1].start + width_of(text) + 1
         if placed:
             self._add_boxes(placed, size, 1.0)
