@@ -63,11 +63,11 @@ def _public_sets(root: Path, split: str) -> list[DocumentSet]:
     scanned = malaysian[::2] if split == "train" else malaysian
     bills = express.load_examples(root / "express_srd") if split == "train" else []
     return [
-        DocumentSet("", [_with_printed_answers(example, texts) for example in abroad], 0.5),
-        DocumentSet("sroie_", malaysian, 0.12),
-        DocumentSet("sroie_scans_", sroie.as_scanned(root / "sroie", split, scanned), 0.12),
-        DocumentSet("cord_", cord.load_split(root / "cord_r", split), 0.17),
-        DocumentSet("express_", bills, 0.09),
+        DocumentSet("", [_with_printed_answers(example, texts) for example in abroad], 0.44),
+        DocumentSet("sroie_", malaysian, 0.22),
+        DocumentSet("sroie_scans_", sroie.as_scanned(root / "sroie", split, scanned), 0.15),
+        DocumentSet("cord_", cord.load_split(root / "cord_r", split), 0.11),
+        DocumentSet("express_", bills, 0.08),
     ]
 
 
