@@ -30,7 +30,8 @@ class HeadingMixer:
             return example
         if not _is_registered(company) and random.random() < 0.45:
             example = _with_company(example, self._invent_name(random))
-        if random.random() < 0.25:
+        # The line above a registered name is most often the brand, which is no part of it.
+        if not _is_registered(company) and random.random() < 0.2:
             example = _stack_name(example, random)
         if self._other_lines and random.random() < 0.35:
             example = _add_line_by_name(example, random.choice(self._other_lines), random)

@@ -2,8 +2,10 @@
 
 from collections import Counter
 
+from ..marks import Cell
 from .draft import Draft
 from .items import Basket
+from .marked_text import marked, tables_of
 from .taxes import print_added_tax, print_included_tax
 
 
@@ -18,6 +20,12 @@ def print_sums(draft: Draft, basket: Basket, tax_is_added: bool) -> int:
     if draft.sign > 0 and draft.one_in(9):
         basket = _print_bill_discount(draft, basket)
     total = basket.total()
+    if (
+        draft.sign > 0
+        and "subtotal" in draft.answers
+        and draft.one_in(4 if draft.is_letter_sized else 25)
+    ):
+        total += _print_late_charge(draft, total)
     tip_comes_first = draft.one_in(2)
     has_tip = not draft.is_letter_sized and draft.one_in(wording.country["tip_one_in"])
     if has_tip and tip_comes_first:
@@ -73,6 +81,15 @@ def _print_bill_discount(draft: Draft, basket: Basket) -> Basket:
     if "subtotal" in draft.answers and draft.one_in(3):
         draft.sum_line(draft.wording("subtotal"), rest.total())
     return rest
+
+
+def _print_late_charge(draft: Draft, subtotal: int) -> int:
+    """Print a charge such as shipping below the subtotal, and return it. It is an item, no tip."""
+    row = len(tables_of(draft.page.boxes)["items"])
+    charge = max(draft.money.rounded(subtotal * draft.random.uniform(0.01, 0.2)), draft.money.step)
+    caption = marked(draft.wording("shipping"), Cell("items", row, "description"))
+    draft.sum_line(caption, charge, cell=Cell("items", row, "amount"))
+    return charge
 
 
 def _print_tip(draft: Draft, base: int) -> int:
