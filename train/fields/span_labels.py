@@ -33,7 +33,8 @@ _MONTH = r"(?:[^\W\d]{3,9}|0[CK]T|N0V)"
 _DATE_END = r"(?:(?!\d)|(?=\d\d?:\d\d))"
 _DATES = re.compile(
     rf"(?=((?<!\d)\d{{1,4}}[ ./-]{{0,2}}\d\d?[ ,.'/-]{{1,2}}(?:\d{{4}}|\d\d?){_DATE_END}"
-    rf"|(?<!\d)\d{{1,4}}[ ./-]{{0,2}}{_MONTH}[ ,.'/-]{{0,2}}(?:\d{{4}}|\d\d?){_DATE_END}"
+    rf"|(?<!\d)\d{{1,4}}(?:st|nd|rd|th|er)?[ ./-]{{0,2}}(?:de |of )?{_MONTH}(?: de)?"
+    rf"[ ,.'/-]{{0,2}}(?:\d{{4}}|\d\d?){_DATE_END}"
     rf"|(?<![^\W\d]){_MONTH}\.? ?\d\d?(?:[^\W\d]{{2}})?[ ,']{{0,2}}(?:\d{{4}}|\d\d){_DATE_END}"
     r"|\d{4} ?年 ?\d\d? ?月 ?\d\d? ?日?))",
     re.IGNORECASE,
@@ -99,7 +100,10 @@ def as_printed(text: str, answer: str, kind: Kind) -> str | None:
     """
     # A spreadsheet turns 9.00 into 9, which must not be matched with a quantity of 9.
     lacks_cents = kind == "amount" and not re.search(r"[.,]\d\d", answer)
-    if find_spans(text, answer, kind) and not lacks_cents:
+    spans = find_spans(text, answer, kind)
+    if kind == "date":  # 3/14/2026 is not printed where it is only the end of 03/14/2026.
+        spans = [span for span in spans if not re.search(r"(?<!\d)0$", text[: span[0]][-2:])]
+    if spans and not lacks_cents:
         return answer
     return _closest_text(text, answer) if kind == "text" else _same_value(text, answer, kind)
 

@@ -248,3 +248,13 @@ def test_a_document_with_no_row_and_a_field_with_no_column_are_reported(folder, 
     load_examples(folder, "test", {"total": "amount", "date": "date"})
     assert "does not list are not used: 1, such as b.pdf" in caplog.text
     assert "has no column date" in caplog.text
+
+
+def test_a_misspelt_key_is_reported(folder, caplog):
+    (folder / "c.json").write_bytes(toys.EXAMPLE.read_bytes())
+    rows = [{"file": "a", "total": 1}, {"file": "c", "total": 1, "unlabelled": ["dat"]}]
+    lines = map(json.dumps, [*rows, {"file": "b", "totl": 1}])
+    (folder / "answers.jsonl").write_text("\n".join(lines))
+    load_examples(folder, "test", {"total": "amount"})
+    assert "totl is a field of its own; did you mean total?" in caplog.text
+    assert "unlabelled names dat, which is no field" in caplog.text

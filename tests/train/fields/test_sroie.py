@@ -134,6 +134,22 @@ def test_a_space_may_group_digits_or_follow_a_quantity(answer, printed):
     assert as_printed("TOTAL 1 118,00 EUR", answer, "amount") == printed
 
 
+@pytest.mark.parametrize(
+    "printed",
+    [
+        "03/01/2026",
+        "1er mars 2026",
+        "1 de marzo de 2026",
+        "01MAR'26",
+        "2026年3月1日",
+        "March 1st, 2026",
+    ],
+)
+@pytest.mark.parametrize("answer", ["2026-03-01", "3/01/2026"])
+def test_a_date_is_found_however_it_is_printed(printed, answer):
+    assert as_printed(f"Date: {printed} 12:47 ", answer, "date") == printed
+
+
 def test_the_loss_is_the_distribution_that_decoding_reads():
     scores, blank = (
         torch.randn(11, 3, 3, generator=torch.Generator().manual_seed(0)) / 3,

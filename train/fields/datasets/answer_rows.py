@@ -1,5 +1,6 @@
 """The answers for one document, as a line of `answers.jsonl` gives them."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from reprlib import repr as show
@@ -74,4 +75,4 @@ def _with_plain_keys(record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _as_text(value: Any) -> str:
-    return "" if value is None else str(value).strip()
+    return "" if value is None else unicodedata.normalize("NFC", str(value).strip())

@@ -77,7 +77,7 @@ def _csv_rows(table: Path) -> Iterator[tuple[int, Answers]]:
             if index in faults:
                 fault = faults[index]
                 raise InputError(f"{table}:{line}: {fault}; quote an answer that has commas")
-            yield line, Answers({name: values[index] for name, values in cells.items()})
+            yield line, read_answers({name: values[index] for name, values in cells.items()})
 
 
 def _json_rows(table: Path) -> Iterator[tuple[int, Answers]]:

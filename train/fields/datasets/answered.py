@@ -3,7 +3,9 @@
 import logging
 import re
 import zlib
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +50,7 @@ def load_split(root: Path, split: str, fields: Collection[str] = ()) -> list[Exa
         warn_of_unused_files(folder, rows)
         columns = {name for row in rows.values() for name in row.fields}
         _warn_of_absent_columns(folder, fields, columns)
+        _warn_of_misspelt_names(folder, list(rows.values()))
 
     paths = sorted(rows, key=lambda path: zlib.crc32(path.name.encode()))
     if holds_out:
@@ -105,6 +108,19 @@ def _warn_of_absent_columns(folder: Path, fields: Collection[str], columns: set[
     if absent:
         message = "warning: %s has no column %s, so any answer for that is scored as wrong"
         log.warning(message, table_in(folder), ", ".join(absent))
+
+
+def _warn_of_misspelt_names(folder: Path, rows: list[Answers]) -> None:
+    """Warn of a key that few rows have and is like a common one, and of unknown `unlabelled`."""
+    counts = Counter(name for row in rows for name in row.fields)
+    common = [name for name, count in counts.items() if 2 * count > len(rows)]
+    for name in sorted(counts.keys() - {*common, *RECEIPT_FIELDS}):
+        for meant in get_close_matches(name, common, n=1, cutoff=0.8):
+            message = "warning: %s: %s is a field of its own; did you mean %s?"
+            log.warning(message, table_in(folder), name, meant)
+    known = {*counts, *RECEIPT_FIELDS, *(f"{table}.{column}" for table, column in COLUMNS)}
+    for name in sorted({name for row in rows for name in row.unlabelled} - known):
+        log.warning("warning: %s: unlabelled names %s, which is no field", table_in(folder), name)
 
 
 def _guess_kind(name: str, answers: list[str]) -> Kind:
