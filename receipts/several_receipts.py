@@ -20,7 +20,7 @@ from .encoding.layout import Layout
 
 Fields = Mapping[str, Field | None]
 
-_COMPARED = ("total", "company", "date")
+_COMPARED = ("total", "company", "date", "number")
 _MIN_COLUMN_GAP = 2.0  # In text heights, between receipts that lie side by side.
 _MIN_ROW_GAP = 5.0  # In text heights, between receipts that lie one above the other.
 _MIN_RECEIPT_BOXES = 4
@@ -92,12 +92,12 @@ def _is_sure(field: Field | None) -> bool:
 
 
 def _is_another_purchase(first: Fields, second: Fields) -> bool:
-    """Whether the totals differ, and so does the company or the date.
+    """Whether the totals differ, and so does the company, the date or the number.
 
     Equal totals are a receipt and its card slip. The pages of one invoice may each repeat its
-    company and its date, above a sum so far.
+    company and its date, above a sum so far. A card slip that adds a tip has a number of its own.
     """
-    totals, companies, dates = (_in_both(first, second, name) for name in _COMPARED)
+    totals, companies, dates, numbers = (_in_both(first, second, name) for name in _COMPARED)
     if not (totals and companies):
         return False
     if normalised("amount", totals[0].text) == normalised("amount", totals[1].text):
@@ -105,7 +105,11 @@ def _is_another_purchase(first: Fields, second: Fields) -> bool:
     one, other = (company.text.casefold()[:_MAX_NAME_LENGTH] for company in companies)
     if SequenceMatcher(None, one, other).ratio() < _MIN_SAME_NAME_RATIO:
         return True
-    return dates is not None and all(map(_is_sure, dates)) and dates[0].value != dates[1].value
+    return _surely_differ(dates) or (_surely_differ(numbers) and not second.get("tip"))
+
+
+def _surely_differ(pair: tuple[Field, Field] | None) -> bool:
+    return pair is not None and all(map(_is_sure, pair)) and pair[0].value != pair[1].value
 
 
 def _in_both(first: Fields, second: Fields, name: str) -> tuple[Field, Field] | None:

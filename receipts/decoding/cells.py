@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from ..encoding.layout import Layout
 from .choice import Choice, choice_of
-from .numbers import decimal_mark_of, number_spans, with_sign, without_tax_class
+from .numbers import decimal_mark_of, number_spans, without_tax_class
 from .span_scores import Span
 from .tables import COLUMNS
 
@@ -51,7 +51,7 @@ def find_cells(layout: Layout, logits: NDArray) -> list[Cell]:
         for column, span in sorted(spans, key=lambda pair: pair[1].start):
             if column == _AMOUNT:
                 end = without_tax_class(layout.text, span.start, span.stop, decimal_mark)
-                span = Span(span.probability, *with_sign(layout.text, span.start, end))
+                span = span._replace(stop=end)
             cells.append(
                 Cell(*COLUMNS[column], choice_of(layout, span), box, int(layout.line[box]))
             )
@@ -67,6 +67,8 @@ def _numbers(text: str, probabilities: NDArray, start: int, stop: int) -> list[t
     """Return the numbers of one box that may be cells, each with its likeliest column."""
     found = []
     for first, after in number_spans(text, start, stop):
+        if "/" in text[first:after]:  # As in "1/2 Chicken".
+            continue
         digits = [offset for offset in range(first, after) if text[offset].isdigit()]
         means = probabilities[digits].mean(0)
         column = max(_NUMBER_COLUMNS, key=means.__getitem__)

@@ -15,7 +15,8 @@ _CALLING_CODES = """
     EE 372  ES 34   FI 358  FR 33   GB 44   GR 30   HK 852  HR 385  HU 36   ID 62   IE 353  IL 972
     IN 91   IS 354  IT 39   JP 81   KR 82   LK 94   LT 370  LU 352  LV 371  MT 356  MX 52   MY 60
     NL 31   NO 47   NP 977  NZ 64   PH 63   PK 92   PL 48   PT 351  RO 40   SE 46   SG 65   SI 386
-    SK 421  TH 66   TR 90   TW 886  UA 380  VN 84   ZA 27
+    SK 421  TH 66   TR 90   TW 886  UA 380  VN 84   ZA 27   AR 54   CL 56   CO 57
+    JO 962  KW 965  OM 968  TN 216
 """
 _COUNTRY_OF_CALLING_CODE = {
     code: country for country, code in re.findall(r"(\w+) (\d+)", _CALLING_CODES)
@@ -55,7 +56,11 @@ _WORDS = {
     "MWST|UST": "DE AT CH",
     "BTW": "NL BE",
     "TVA": "FR BE LU CH RO",
-    "IVA": "ES IT PT MX",
+    "IVA": "ES IT PT MX AR CL CO",
+    "RFC": "MX",
+    "CUIT": "AR",
+    "RUT": "CL",
+    "NIT": "CO",
     "MOMS": "SE DK",
     "DPH|DIČ": "CZ SK",
     "PDV|OIB": "HR",

@@ -26,7 +26,7 @@ _HINTS = {
     r"\b(SUMME|RECHNUNG|GESAMT\w*|VIELEN DANK|STEUERN\w+|GMBH|\w+STRASSE)\b": (2, "DE AT CH"),
     r"\b(TOTAAL|BEDANKT|BEDRAG|TOT ZIENS|\w+STRAAT)\b": (2, "NL BE"),
     r"\b(MERCI|MONTANT|TTC|CAISSE)\b": (2, "FR BE CH CA"),
-    r"\b(GRACIAS|FACTURA|IMPORTE|EFECTIVO)\b": (2, "ES MX"),
+    r"\b(GRACIAS|FACTURA|IMPORTE|EFECTIVO)\b": (2, "ES MX AR CL CO"),
     r"\b(TOTALE|GRAZIE|CONTANTI|SCONTRINO)\b": (2, "IT"),
     r"\b(KVITTO|ATT BETALA|VALKOMMEN)\b": (2, "SE"),
     r"\b(CELKEM|DEKUJEME|UCTENKA)\b": (2, "CZ"),
@@ -37,14 +37,14 @@ _HINTS = {
     r"\bVAT\b": (1, "GB IE"),
     r"\bGST\b": (1, "AU CA IN MY NZ SG"),
     r"\d ?[AP]M\b": (1, "US CA AU IN MY PH"),
-    r"\$": (1, "US CA AU NZ SG HK MX"),
+    r"\$": (1, "US CA AU NZ SG HK MX AR CL CO"),
     r"(?<![\d/])(0?[1-9]|1[0-2])/(1[3-9]|2\d|3[01])/(20)?\d\d(?![\d/])": (1, "US CA"),
     r"^(\w+ )?TAX( ?\d|:?$|:? ?\$)": (1, "US"),
     r"\b(SERVER|GUESTS?|GRATUITY|CHECK|CHK|BLVD|AVE|TIP)\b": (1, "US CA"),
 }
 _PRICE = re.compile(r"\d[.,]\d\d(?![\d.])")
 # Receipts from these countries nearly always name their own currency or tax, so they lose a tie.
-_SELDOM_SILENT = frozenset({"CA", "CH", "RO", "TW"})
+_SELDOM_SILENT = frozenset({"CA", "CH", "RO", "TW", "AR", "CL", "CO"})
 _MONTH_FIRST = {"US", "CA"}
 _YEAR_FIRST = {"CN", "JP", "KR"}
 

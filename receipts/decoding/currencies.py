@@ -34,7 +34,7 @@ _SIGNS = {
     "₪": "ILS",
     "₫": "VND",
     "₴": "UAH",
-    "$|\N{FULLWIDTH DOLLAR SIGN}": "USD CAD AUD NZD SGD HKD TWD MXN",
+    "$|\N{FULLWIDTH DOLLAR SIGN}": "USD CAD AUD NZD SGD HKD TWD MXN ARS CLP COP",
     "KR": "SEK NOK DKK ISK",
     "¥|\N{FULLWIDTH YEN SIGN}": "CNY JPY",
     "RS|₨": "INR PKR LKR NPR",
@@ -42,8 +42,11 @@ _SIGNS = {
 _CODES_OF_SIGN = {
     sign: frozenset(codes.split()) for signs, codes in _SIGNS.items() for sign in signs.split("|")
 }
+# Bahrain's BHD is left out, as it ends the name of every Malaysian company.
+THREE_DECIMALS = frozenset({"JOD", "KWD", "OMR", "TND"})
 # This is not all of ISO 4217, in which the words ALL, CUP, PEN, TOP and TRY are currencies too.
-_CODES = frozenset({"AED", "BGN", "CHF", "ZAR"}).union(*_CODES_OF_SIGN.values()) - {"TRY", "RON"}
+_WORDS_TOO = {"TRY", "RON", "ARS", "COP"}
+_CODES = THREE_DECIMALS.union({"AED", "BGN", "CHF", "ZAR"}, *_CODES_OF_SIGN.values()) - _WORDS_TOO
 _CODES_OF_SIGN |= {code: frozenset({code}) for code in _CODES}
 # These are also units or initials. Away from the total, they count only beside a price.
 _SHORT_WORDS = {"ZL", "KC", "KN", "FT", "LEI", "KR", "RS"}

@@ -78,6 +78,12 @@ class FieldMaker:
         }
         return self._field(name, "amount", choice, text, parts)
 
+    def quantity(self, name: str, choice: Choice, value: Decimal | None) -> Field:
+        """Return a quantity of this `value`."""
+        (text,) = choice.texts(self._layout)
+        parts = {"value": None if value is None else f"{value:f}"}
+        return self._field(name, "quantity", choice, text, parts)
+
     def _field(
         self, name: str, kind: Kind, choice: Choice, text: str, parts: Mapping[str, Any]
     ) -> Field:

@@ -12,6 +12,7 @@ _NUMBER = re.compile(
     rf"(?:(?<![\w-]){_MINUS}(?:[$€£¥₹] ?)?)?"
     r"(?:"
     r"(?<![\d.,:/])[1-9]\d{0,2}(?: \d{3}){1,2},\d\d(?!\d)"  # 2 480,00
+    r"|[1-9]/[2-8](?![\d/.,])"  # 1/2 is one number, though no amount or quantity.
     r"|\d+(?:[.,'\N{RIGHT SINGLE QUOTATION MARK}]\d+|(?:[.,] | [.,])\d\d(?![\d.,]))*"  # 12. 50
     r"|(?<![\w.,])\.\d\d(?!\d)"  # .99
     r")"
@@ -19,7 +20,6 @@ _NUMBER = re.compile(
 )
 _TWO_DECIMALS = re.compile(r"\d([.,])\d\d(?![.,]?\d)")
 _THREE_DIGITS = re.compile(r"-?(?<![\d.,])\d{1,3}[.,]\d{3}(?![.,]?\d)")
-_OPENING_BRACKET = re.compile(r"\([$€£]?$")
 _QUANTITY = re.compile(r"(\d+(?:[.,]\d{3})*?)(?:[.,] ?(\d+))?")
 
 
@@ -27,19 +27,6 @@ def number_spans(text: str, start: int = 0, stop: int | None = None) -> Iterator
     """Yield where each number of `text[start:stop]` starts and stops, with its minus sign."""
     for match in _NUMBER.finditer(text, start, len(text) if stop is None else stop):
         yield match.span()
-
-
-def with_sign(text: str, start: int, stop: int) -> tuple[int, int]:
-    """Widen an amount's span over a minus sign or the brackets of a refund, as in `($9.00)`."""
-    before = text[max(start - 3, 0) : start]
-    if (bracket := _OPENING_BRACKET.search(before)) and text[stop : stop + 1] == ")":
-        return start - len(bracket[0]), stop + 1
-    for first, after in number_spans(text, max(start - 3, 0), stop + 2):
-        if first < stop and start < after:
-            has_minus_before = first < start and re.match(_MINUS, text[first])
-            has_minus_after = after == stop + 1 and re.match(_MINUS, text[stop])
-            return first if has_minus_before else start, after if has_minus_after else stop
-    return start, stop
 
 
 def decimal_mark_of(page: str) -> str | None:
@@ -65,7 +52,7 @@ def read_quantity(text: str) -> Decimal | None:
     Unlike an amount's, its last mark is always a decimal mark: `1,250` is one and a quarter.
     """
     numbers = _NUMBER.findall(text) if len(text) <= _MAX_LENGTH else []
-    match = _QUANTITY.search(numbers[0]) if len(numbers) == 1 else None
+    match = _QUANTITY.search(numbers[0]) if len(numbers) == 1 and "/" not in numbers[0] else None
     if match is None:
         return None
     match = _QUANTITY.fullmatch(numbers[0][match.start() :].rstrip("-")) or match

@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from ..encoding.layout import Layout
 from .blocks import within_block
-from .cells import find_cells
-from .choice import Choice, find_candidates
-from .numbers import with_sign
+from .cells import Cell, find_cells
+from .choice import Candidates, Choice, find_candidates
 from .rows import Row, group_rows
-from .sums import SUMS, settle_sums
+from .sums import SUMS, settle_sums, value_of
 from .values import Kind
+from .whole_amounts import whole_amount
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,16 +36,30 @@ def choose_reading(
     for name, choice in choices.items():
         if choice and kinds[name] == "text":
             choices[name] = within_block(layout, choice)
-    tables = group_rows(find_cells(layout, outputs["cells"]), edge_index, outputs["links"])
     of_sums = {name: candidates[name] for name in SUMS if kinds.get(name) == "amount"}
-    # In brackets, a tax is more often an aside than a refund.
-    for name in of_sums.keys() & {"total", "subtotal"}:
-        signed = [_with_sign(layout, choice) for choice in of_sums[name].choices]
-        of_sums[name] = replace(of_sums[name], choices=signed)
-    sums = settle_sums(layout, of_sums, tables)
+    cells = find_cells(layout, outputs["cells"])
+    of_sums, cells = _with_whole_amounts(layout, of_sums, cells)
+    sums = settle_sums(layout, of_sums, group_rows(cells, edge_index, outputs["links"]))
     return Reading(choices | sums.choices, sums.tables, sums.balanced)
 
 
-def _with_sign(layout: Layout, choice: Choice) -> Choice:
-    start, stop = with_sign(layout.text, choice.start, choice.stop)
-    return replace(choice, start=start, stop=stop)
+def _with_whole_amounts(
+    layout: Layout, sums: Mapping[str, Candidates], cells: list[Cell]
+) -> tuple[dict[str, Candidates], list[Cell]]:
+    """Widen each amount over its sign. A tax in brackets is an aside, unless it is refunded."""
+    total = sums["total"].best if "total" in sums else None
+    value = total and value_of(layout, "total", whole_amount(layout, total))
+    is_refund = value is not None and value < 0
+
+    def widened(name: str, choice: Choice) -> Choice:
+        return whole_amount(layout, choice, is_refund or name in ("total", "subtotal", "items"))
+
+    widened_sums = {
+        name: replace(own, choices=[widened(name, choice) for choice in own.choices])
+        for name, own in sums.items()
+    }
+    widened_cells = [
+        replace(cell, choice=widened(cell.table, cell.choice)) if cell.column == "amount" else cell
+        for cell in cells
+    ]
+    return widened_sums, widened_cells

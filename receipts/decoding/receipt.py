@@ -1,6 +1,5 @@
 """A receipt, and how a reading of its text becomes one."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from datetime import date
@@ -10,17 +9,15 @@ from typing import Any
 from ..encoding.layout import Layout
 from .choice import Choice
 from .confidence import Calibration
+from .currencies import THREE_DECIMALS
 from .dates import DateOrder
 from .fields import Field, FieldMaker
-from .numbers import read_quantity
 from .reading import Reading
+from .row_numbers import in_thousandths, row_numbers
 from .rows import Row
 from .sums import SUMS, value_of
 from .tables import TABLES
 from .values import Kind
-
-_THREE_DIGITS_AFTER_MARK = re.compile(r"\d+[.,]\d{3}")
-_TWO_DECIMALS = re.compile(r"[.,] ?\d\d\D*$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,20 +109,28 @@ class _Values:
 
         choice = reading.choices["total"] if "total" in self._sums else None
         self._priced = choice and maker.read("total", "amount", choice, self._issued)
+        self._has_three_decimals = bool(self._priced and self._priced.currency in THREE_DECIMALS)
 
     def field(self, name: str, choice: Choice) -> Field:
         """Return one of the model's fields."""
         if name in self._sums:
-            return self._amount(name, choice, value_of(self._layout, name, choice))
+            value = value_of(self._layout, name, choice)
+            if self._has_three_decimals:
+                value = in_thousandths(value, choice.texts(self._layout))
+            return self._amount(name, choice, value)
         return self._maker.read(name, self._kinds[name], choice, self._issued)
 
     def row(self, table: str, row: Row) -> dict[str, Field | None]:
         """Return the field of each column. Its confidence is calibrated as `table.column`."""
         cells: dict[str, Field | None] = dict.fromkeys(TABLES[table])
+        texts = {column: " ".join(choice.texts(self._layout)) for column, choice in row.items()}
+        numbers = row_numbers(texts, self._has_three_decimals)
         for column, choice in row.items():
             name, kind = f"{table}.{column}", TABLES[table][column]
             if kind == "amount":
-                cells[column] = self._amount(name, choice, self._price(choice, row["amount"]))
+                cells[column] = self._amount(name, choice, numbers[column])
+            elif column == "quantity":
+                cells[column] = self._maker.quantity(name, choice, numbers[column])
             else:
                 cells[column] = self._maker.read(name, kind, choice)
         return cells
@@ -133,13 +138,6 @@ class _Values:
     def _amount(self, name: str, choice: Choice, value: Decimal | None) -> Field:
         self._priced = self._priced or self._maker.read(name, "amount", choice, self._issued)
         return self._maker.amount(name, choice, value, like=self._priced)
-
-    def _price(self, choice: Choice, amount: Choice) -> Decimal | None:
-        """Return a cell's value. Beside an amount with cents, fuel at `1,459` is no thousand."""
-        (text,), (amount_text,) = choice.texts(self._layout), amount.texts(self._layout)
-        if _THREE_DIGITS_AFTER_MARK.fullmatch(text) and _TWO_DECIMALS.search(amount_text):
-            return read_quantity(text)
-        return value_of(self._layout, "amount", choice)
 
 
 def _row_to_json(row: Item | Tax) -> dict[str, Any]:

@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from gnnserve.receipts.decoding.amounts import read_amount
-from gnnserve.receipts.decoding.numbers import number_spans, read_quantity, with_sign
+from gnnserve.receipts.decoding.numbers import number_spans, read_quantity
 
 
 @pytest.mark.parametrize(
@@ -53,19 +53,3 @@ def test_a_dash_for_no_cents_may_follow_thousands(text):
 @pytest.mark.parametrize("text", ["1,900,00", "1.900.00", "1.900,00"])
 def test_two_last_digits_are_cents_whatever_their_mark(text):
     assert read_amount(text) == Decimal(1900)
-
-
-@pytest.mark.parametrize(
-    ("text", "signed"),
-    [
-        ("Total ($9.00) ", "($9.00)"),
-        ("Total -$9.00 ", "-$9.00"),
-        ("Total 9.00- ", "9.00-"),
-        ("Total - 9.00 ", "9.00"),
-        ("Total-----9.00 ", "9.00"),
-        ("(incl. tax 9.00) ", "9.00"),
-    ],
-)
-def test_an_amount_gains_its_sign(text, signed):
-    start = text.index("9.00")
-    assert text[slice(*with_sign(text, start, start + 4))] == signed
