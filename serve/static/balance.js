@@ -1,7 +1,5 @@
 // Says whether a receipt adds up: the server's verdict, until the user changes an amount.
 
-import { NUMBER } from "./values.js";
-
 const SUMS = ["discount", "tax", "tip", "total"];
 const MAX_ROUNDING = 0.0201; // Two cents, and room for the error of floating point.
 
@@ -10,12 +8,11 @@ export function balanceOf(receipt) {
   const amounts = receipt.rows("items").map((row) => row.value("amount"));
   const sums = SUMS.map((name) => receipt.fields.value(name));
   const texts = [...amounts, ...sums.filter(Boolean)];
+  const fault = firstFault(receipt);
+  if (fault) return { balanced: null, sentence: `The sums cannot be checked: ${fault}.` };
   const printedTotal = receipt.fields.value("total");
   if (!amounts.length || !printedTotal) {
     return { balanced: null, sentence: "With no item or no total, the sums cannot be checked." };
-  }
-  if (!texts.every((text) => NUMBER.test(text))) {
-    return { balanced: false, sentence: "It does not add up, as an amount is not a number." };
   }
 
   const [discount, tax, tip, total] = sums.map(Number);
@@ -29,6 +26,14 @@ export function balanceOf(receipt) {
   const decimals = Math.min(Math.max(...texts.map((text) => text.split(".")[1]?.length ?? 0)), 4);
   const figures = `come to ${owed.toFixed(decimals)}, but the total is ${printedTotal}`;
   return { balanced, sentence: `It does not add up: the items and sums ${figures}.` };
+}
+
+/** Return the fault of the first amount that the sums need and that has one. */
+function firstFault({ fields, tables }) {
+  const ofItems = tables.items.map((row, index) => {
+    return row.fault("amount") && `item ${index + 1} ${row.fault("amount")}`;
+  });
+  return [...ofItems, ...SUMS.map((name) => fields.fault(name))].find(Boolean);
 }
 
 function hasChangedAmounts({ fields, tables }) {

@@ -4,7 +4,7 @@ import { balanceOf } from "./balance.js";
 import { htmlElement } from "./elements.js";
 import { TABLES } from "./receipt.js";
 import { fieldNamesOf, stateOf } from "./table.js";
-import { NUMBER } from "./values.js";
+import { NUMBER } from "./typed_numbers.js";
 
 const FORMULA = /^\s*[=+\-@\t\r]/;
 const SIGNS = /[-−–()]|CR$/g;
@@ -22,17 +22,11 @@ function asCsv(rows) {
   return `\ufeff${rows.map((row) => `${row.map(csvCell).join(",")}\r\n`).join("")}`;
 }
 
-function currencyOf(receipt) {
-  const values = [receipt.fields, ...receipt.tables.items];
-  const fields = values.flatMap(({ found }) => Object.values(found));
-  return fields.find((field) => field?.currency)?.currency;
-}
-
 function taxAsText(row) {
   return row.value("rate") ? `${row.value("rate")}%: ${row.value("amount")}` : row.value("amount");
 }
 
-/** Return the table with a row for each file. */
+/** Return the table with a row for each file. What cannot be read is only in the notes. */
 export function tableAsCsv(receipts) {
   const hasTables = receipts.some((receipt) => receipt.hasTables);
   const names = fieldNamesOf(receipts);
@@ -42,7 +36,7 @@ export function tableAsCsv(receipts) {
 
   function row(receipt) {
     const values = (some) => some.map((name) => receipt.fields.value(name));
-    const notes = receipt.error ? [receipt.error.message] : (receipt.answer?.warnings ?? []);
+    const warnings = receipt.error ? [receipt.error.message] : (receipt.answer?.warnings ?? []);
     const summary = {
       balanced: balanceOf(receipt).balanced,
       item_count: receipt.answer && receipt.rows("items").length,
@@ -52,8 +46,8 @@ export function tableAsCsv(receipts) {
       receipt.file.name,
       stateOf(receipt),
       ...values(early),
-      currencyOf(receipt),
-      notes.join("; "),
+      receipt.currency,
+      [...warnings, ...receipt.faults].join("; "),
       ...values(late),
       ...summaryNames.map((name) => summary[name]),
     ];
@@ -67,21 +61,22 @@ export function tableAsCsv(receipts) {
 export function itemsAsCsv(receipts) {
   const { columns } = TABLES.items;
   const rows = receipts.flatMap((receipt) => {
-    const currency = currencyOf(receipt);
     return receipt.rows("items").map((row, index) => {
-      return [receipt.file.name, index + 1, ...columns.map((name) => row.value(name)), currency];
+      const cells = columns.map((name) => row.value(name));
+      return [receipt.file.name, index + 1, ...cells, receipt.currency, row.faults.join("; ")];
     });
   });
-  return asCsv([["file", "item", ...columns, "currency"], ...rows]);
+  return asCsv([["file", "item", ...columns, "currency", "notes"], ...rows]);
 }
 
 function valuesOf(values) {
-  return Object.fromEntries(values.names.map((name) => [name, values.value(name)]));
+  const readable = values.names.filter((name) => !values.fault(name));
+  return Object.fromEntries(readable.map((name) => [name, values.value(name)]));
 }
 
 /** Return the lines of the discount, or null if the field itself is all that is known of them. */
 function discountsOf(fields) {
-  if (!fields.names.includes("discount")) return null;
+  if (!fields.names.includes("discount") || fields.fault("discount")) return null;
   const [value, found] = [fields.value("discount"), fields.found.discount];
   if (!value) return [];
   const parts = value === found?.value ? found.text.split(" + ") : [];
@@ -91,8 +86,8 @@ function discountsOf(fields) {
 /**
  * Return the answers in the form that `gnnserve train fields` reads, and notes on what is left out.
  *
- * A table with a bad row is left out whole. Without that row alone, it would teach that the row is
- * not on the receipt.
+ * A field that cannot be read is listed as unlabelled, and a table with a bad row is left out whole.
+ * An empty field or a missing row would teach that it is not on the receipt.
  */
 export function answersAsJsonLines(receipts) {
   const answered = receipts.filter((receipt) => receipt.answer);
@@ -103,11 +98,15 @@ export function answersAsJsonLines(receipts) {
   if (latestByName.size < files.length) leftOut.push("all but the last of files that share a name");
 
   const lines = [...latestByName].map(([file, receipt]) => {
-    const answers = { ...valuesOf(receipt.fields), file };
+    const { fields } = receipt;
+    const answers = { ...valuesOf(fields), file };
+    const unlabelled = fields.names.filter((name) => fields.fault(name));
+    if (unlabelled.length) answers.unlabelled = unlabelled;
+    leftOut.push(...fields.faults.map((fault) => `a field of ${file}, as the ${fault}`));
     for (const table of receipt.hasTables ? Object.keys(TABLES) : []) {
-      const rows = receipt.rows(table);
-      if (!rows.some((row) => row.hasFaults)) answers[table] = rows.map(valuesOf);
-      else leftOut.push(`the ${table} of ${file}, as one lacks a number`);
+      const [fault] = receipt.faultsIn(table);
+      if (fault) leftOut.push(`the ${table} of ${file}, as ${fault}`);
+      else answers[table] = receipt.rows(table).map(valuesOf);
     }
     const discounts = receipt.hasTables && discountsOf(receipt.fields);
     if (discounts) answers.discounts = discounts;

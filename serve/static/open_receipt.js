@@ -11,6 +11,7 @@ import { curlCommand } from "./server.js";
 /** Show a receipt that has an answer. `onCorrection` is called after each change to it. */
 export function showAnswer(receipt, onCorrection) {
   function takeCorrection() {
+    for (const { show } of entries) show(); // A currency that is typed changes all of the amounts.
     showSums(receipt);
     onCorrection();
   }
@@ -19,7 +20,7 @@ export function showAnswer(receipt, onCorrection) {
   const entries = fields.names.map((name, at) => fieldEntry(fields, name, at, takeCorrection));
   const warnings = answer.warnings.map((text) => htmlElement("li", {}, [text]));
   byId("fields-title").textContent = receipt.file.name;
-  byId("fields").replaceChildren(...entries);
+  byId("fields").replaceChildren(...entries.map(({ entry }) => entry));
   byId("warnings").replaceChildren(...warnings);
   byId("tables").hidden = !receipt.hasTables;
   for (const table of Object.keys(TABLES)) {

@@ -153,6 +153,7 @@ async function listModels() {
     const { models } = await callServer("v1/models", key);
     byId("models").replaceChildren(...models.map(modelEntry));
     Receipt.modelReadsTables = models.some(({ details }) => details?.reads_tables);
+    Object.assign(Receipt.fieldKinds, ...models.map(({ details }) => details?.fields));
   } catch (error) {
     if (key === byId("key").value) showError(error);
     return;

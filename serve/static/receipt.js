@@ -11,12 +11,16 @@ export const TABLES = {
 export class Receipt {
   /** Whether the server's model reads items and taxes. If not, its empty lists say nothing. */
   static modelReadsTables = false;
+  /** The kind of each field, such as "date" or "amount", as the server's model declares it. */
+  static fieldKinds = {};
 
   /** "waiting", "reading", "read", "failed" or "cancelled". */
   state = "waiting";
   answer = null;
   error = null;
-  fields = new Values({});
+  /** The currency that the user typed beside an amount. It holds for all of the amounts. */
+  typedCurrency = null;
+  fields = new Values({}, this);
   tables = { items: [], taxes: [] };
 
   constructor(file, pastedText) {
@@ -27,9 +31,9 @@ export class Receipt {
   takeAnswer(answer) {
     this.answer = answer;
     this.state = "read";
-    this.fields = new Values(answer.fields);
+    this.fields = new Values(answer.fields, this, Receipt.fieldKinds);
     for (const table of Object.keys(TABLES)) {
-      this.tables[table] = answer[table].map((cells) => new Row(cells));
+      this.tables[table] = answer[table].map((cells) => new Row(cells, this));
     }
   }
 
@@ -43,7 +47,7 @@ export class Receipt {
   }
 
   get hasNoValues() {
-    return this.fields.names.every((name) => !this.fields.value(name)) && !this.rows("items").length;
+    return this.fields.names.every((name) => !this.fields.text(name)) && !this.rows("items").length;
   }
 
   /** Return a table's rows, without those that are removed or empty. */
@@ -52,11 +56,27 @@ export class Receipt {
   }
 
   addRow(table) {
-    const row = new Row(Object.fromEntries(TABLES[table].columns.map((name) => [name, null])));
-    this.tables[table].push(row);
+    const cells = Object.fromEntries(TABLES[table].columns.map((name) => [name, null]));
+    this.tables[table].push(new Row(cells, this));
   }
 
   hasDoubtsIn(table) {
-    return this.rows(table).some((row) => row.hasDoubts || row.hasFaults);
+    return this.rows(table).some((row) => row.hasDoubts || row.faults.length > 0);
+  }
+
+  get currency() {
+    const found = [this.fields, ...this.tables.items].flatMap(({ found }) => Object.values(found));
+    return this.typedCurrency ?? found.find((field) => field?.currency)?.currency;
+  }
+
+  /** Return the faults of a table's cells, each with the number that its row has on the page. */
+  faultsIn(table) {
+    return this.tables[table].flatMap((row, index) => {
+      return row.faults.map((fault) => `${TABLES[table].noun} ${index + 1} ${fault}`);
+    });
+  }
+
+  get faults() {
+    return [...this.fields.faults, ...Object.keys(TABLES).flatMap((table) => this.faultsIn(table))];
   }
 }

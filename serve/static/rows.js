@@ -1,5 +1,6 @@
 // Lists the items or the taxes of the receipt that is open, to be corrected, added and removed.
 
+import { asSentence, showChoices } from "./editing.js";
 import { htmlElement, onEnter, rowStyle } from "./elements.js";
 import { notesOn } from "./fields.js";
 import { TABLES } from "./receipt.js";
@@ -25,21 +26,35 @@ function rowEntry(row, table, index, onCorrection) {
   const { columns, noun, mark } = TABLES[table];
   const rowName = `${noun} ${index + 1}`;
   const remark = htmlElement("small", { class: "remark", id: `remark-${table}-${index}` });
+  const choices = htmlElement("div", { class: "choices" });
   const remove = htmlElement("button", { type: "button" });
   const inputs = new Map(columns.map((name) => [name, cellInput(name)]));
 
   function cellInput(name) {
     const input = htmlElement("input", {
       class: name,
-      value: row.value(name),
+      value: row.text(name),
       autocomplete: "off",
       spellcheck: false,
       "aria-label": `${rowName} ${title(name)}`,
       "aria-describedby": remark.id,
     });
     input.addEventListener("input", () => change(() => row.correct(name, input.value)));
-    onEnter(input, () => change(() => row.confirmed.add(name)));
+    input.addEventListener("blur", () => showPlainValue(name));
+    onEnter(input, () => {
+      showPlainValue(name);
+      change(() => row.confirmed.add(name));
+    });
     return input;
+  }
+
+  function showPlainValue(name) {
+    inputs.get(name).value = row.text(name);
+  }
+
+  function takeChoice(name) {
+    inputs.get(name).focus();
+    change(() => showPlainValue(name));
   }
 
   function show() {
@@ -50,9 +65,11 @@ function rowEntry(row, table, index, onCorrection) {
       input.classList.toggle("doubtful", isDoubtful(name));
       input.setAttribute("aria-invalid", Boolean(row.fault(name)));
     }
-    const fault = columns.map((name) => row.fault(name)).find(Boolean);
+    const faults = row.faults.map(asSentence).join(" ");
     const doubts = columns.filter(isDoubtful).map(title).join(", ");
-    remark.textContent = fault ? `This ${noun} ${fault}.` : doubts && `Please check: ${doubts}.`;
+    remark.textContent = faults || (doubts && `Please check: ${doubts}.`);
+    remark.classList.toggle("fault", Boolean(faults));
+    showChoices(choices, row, row.isRemoved ? [] : columns, takeChoice);
     remove.textContent = row.isRemoved ? "↺" : "×";
     remove.title = `${row.isRemoved ? "Restore" : "Remove"} ${rowName}`;
     remove.setAttribute("aria-label", remove.title);
@@ -69,5 +86,5 @@ function rowEntry(row, table, index, onCorrection) {
   const number = htmlElement("small", { class: "number" }, [`${mark}${index + 1}`]);
   const style = rowStyle(table, index);
   const attributes = { class: "row", style, "data-outline": `${table}-${index}` };
-  return htmlElement("li", attributes, [number, ...inputs.values(), remove, remark]);
+  return htmlElement("li", attributes, [number, ...inputs.values(), remove, remark, choices]);
 }

@@ -20,6 +20,7 @@ export function stateOf(receipt) {
   if (receipt.hasNoValues) return "no receipt";
   const hasDoubts =
     receipt.fields.hasDoubts ||
+    receipt.faults.length > 0 ||
     receipt.answer.warnings.length > 0 ||
     receipt.hasDoubtsIn("items") ||
     receipt.hasDoubtsIn("taxes") ||
@@ -32,7 +33,7 @@ function columnsOf(receipts) {
   const fieldColumn = (name) => ({
     name,
     text: (receipt) => receipt.fields.shownValue(name),
-    isDoubtful: (receipt) => receipt.fields.isDoubtful(name),
+    isDoubtful: (receipt) => receipt.fields.isDoubtful(name) || receipt.fields.fault(name) !== "",
   });
   const items = {
     name: "items",
@@ -44,7 +45,7 @@ function columnsOf(receipts) {
     text: (receipt) => VERDICTS.get(balanceOf(receipt).balanced),
     isDoubtful: (receipt) => balanceOf(receipt).balanced === false,
   };
-  const isUsed = (name) => receipts.some((receipt) => receipt.fields.value(name));
+  const isUsed = (name) => receipts.some((receipt) => receipt.fields.text(name));
   const names = fieldNamesOf(receipts).filter(isUsed);
   return [
     ...LEADING_FIELDS.filter((name) => names.includes(name)).map(fieldColumn),

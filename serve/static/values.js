@@ -1,50 +1,102 @@
 // Named values with the user's corrections: a receipt's fields, or the cells of one of its rows.
 
+import { readDate } from "./typed_dates.js";
+import { readAmount, readQuantity } from "./typed_numbers.js";
+
+/**
+ * What a text means. It has either a `value` or a `fault`.
+ *
+ * @typedef {object} Reading
+ * @property {string} [value] The text itself, a decimal string or an ISO date.
+ * @property {string} [fault] Why there is no value, as the end of a sentence about the text.
+ * @property {string[]} [choices] The values that an ambiguous text may stand for.
+ * @property {string} [currency] The code of the currency that the text names.
+ */
+
 const MIN_SURE_CONFIDENCE = 0.8;
-const DECIMAL_COMMA = /^(-?\d+),(\d\d?)$/;
-export const NUMBER = /^[-+]?\d+(\.\d+)?$/;
-const SUMS = ["subtotal", "discount", "tax", "tip", "total"];
+const USUAL_KINDS = {
+  ...{ date: "date", due_date: "date" },
+  ...{ subtotal: "amount", discount: "amount", tax: "amount", tip: "amount", total: "amount" },
+};
+const CELL_KINDS = { quantity: "quantity", unit_price: "amount", amount: "amount", rate: "rate" };
 
 export function title(name) {
   return name.replaceAll("_", " ");
 }
 
 export class Values {
+  /** For each name that the user changed, a `Reading` with the `text` that was typed. */
   corrections = new Map();
   confirmed = new Set();
 
-  /** `found` has what the server read for each name, which is a field or null. */
-  constructor(found) {
+  /**
+   * `found` has what the server read for each name, which is a field or null. `kinds` has the kinds
+   * that the model declares. A currency that is typed goes to the `receipt`, which has only one.
+   */
+  constructor(found, receipt, kinds = {}) {
     this.found = found;
+    this.receipt = receipt;
+    this.kinds = kinds;
   }
 
   get names() {
     return Object.keys(this.found);
   }
 
-  /** Return the correction or else the value, which is "" if it was not found. */
+  kind(name) {
+    return this.kinds[name] ?? USUAL_KINDS[name] ?? "text";
+  }
+
+  /** Return the plain value, which is "" if it was not found or cannot be read. */
   value(name) {
-    return this.corrections.get(name) ?? this.#asRead(name);
+    return this.#reading(name).value ?? "";
   }
 
-  /** Return the same with its currency, as the page shows it. */
+  /** Return the plain value, or else the text that cannot be read. It is not for downloads. */
+  text(name) {
+    const { value, text } = this.#reading(name);
+    return value ?? text;
+  }
+
+  /** Return the same, with the currency of an amount. */
   shownValue(name) {
-    const value = this.value(name);
-    return [value, value && this.found[name]?.currency].filter(Boolean).join(" ");
+    const hasCurrency = this.value(name) && this.kind(name) === "amount";
+    const currency = hasCurrency && this.#currency(name);
+    return currency ? `${this.value(name)} ${currency}` : this.text(name);
   }
 
-  /** Take what the user typed as a value. The currency may still stand behind it. */
+  /** Return a message that names the value and says why it cannot be used, or "" if it can. */
+  fault(name) {
+    const { fault, text } = this.#reading(name);
+    return fault ? `${title(name)} "${text}" ${fault}` : "";
+  }
+
+  choices(name) {
+    return this.#reading(name).choices ?? [];
+  }
+
+  /** Take what the user typed. */
   correct(name, typed) {
-    const currency = this.found[name]?.currency;
     const text = typed.replace(/\s+/g, " ").trim();
-    const hasCurrency = currency && text.endsWith(currency);
-    const bare = hasCurrency ? text.slice(0, -currency.length).trim() : text;
-    const value = this.isNumeric(name) ? bare.replace(DECIMAL_COMMA, "$1.$2") : bare;
-    if (value !== this.value(name)) this.corrections.set(name, value);
+    const reading = this.#read(name, text);
+    if (reading.currency && reading.currency !== this.#currency(name)) {
+      this.receipt.typedCurrency = reading.currency;
+    }
+    // A value such as 1.459 that is settled does not become ambiguous by being typed again.
+    const settled = [this.value(name), this.found[name]?.value].find((value) => {
+      return reading.choices?.includes(value) && text.includes(value);
+    });
+    const value = settled ?? reading.value;
+    if (value === undefined) this.corrections.set(name, { ...reading, text });
+    else this.setValue(name, value);
   }
 
-  isNumeric(name) {
-    return this.found[name]?.currency !== undefined || SUMS.includes(name);
+  /** Take a plain value, such as one of the `choices`. */
+  setValue(name, value) {
+    // A discount is never negative in the server's answers, however it is printed.
+    const isDiscount = name === "discount" && this.kind(name) === "amount";
+    const plain = isDiscount ? value.replace(/^-/, "") : value;
+    if (plain !== this.#reading(name).value) this.corrections.set(name, { value: plain });
   }
 
   isDoubtful(name) {
@@ -57,8 +109,34 @@ export class Values {
     return this.names.some((name) => this.isDoubtful(name));
   }
 
-  #asRead(name) {
-    return this.found[name]?.value ?? this.found[name]?.text ?? "";
+  get faults() {
+    return this.names.map((name) => this.fault(name)).filter(Boolean);
+  }
+
+  #currency(name) {
+    return this.receipt.typedCurrency ?? this.found[name]?.currency ?? this.receipt.currency;
+  }
+
+  #reading(name) {
+    if (this.corrections.has(name)) return this.corrections.get(name);
+    const field = this.found[name];
+    if (field?.value === null) return { text: field.text, fault: "cannot be read" };
+    return { value: field?.value ?? "" };
+  }
+
+  #read(name, text) {
+    switch (text && this.kind(name)) {
+      case "amount":
+        return readAmount(text, this.#currency(name));
+      case "quantity":
+        return readQuantity(text);
+      case "rate":
+        return readQuantity(text, "%");
+      case "date":
+        return readDate(text);
+      default:
+        return { value: text };
+    }
   }
 }
 
@@ -66,26 +144,17 @@ export class Values {
 export class Row extends Values {
   isRemoved = false;
 
-  isNumeric(name) {
-    return name !== "description";
-  }
-
-  correct(name, typed) {
-    super.correct(name, name === "rate" ? typed.replace(/%\s*$/, "") : typed);
+  constructor(cells, receipt) {
+    super(cells, receipt, CELL_KINDS);
   }
 
   get isEmpty() {
-    return this.names.every((name) => !this.value(name));
+    return this.names.every((name) => !this.text(name));
   }
 
-  /** Return why `train fields` would refuse this cell, or "" if it would take it. */
+  /** Training finds a row by its amount, so a missing amount is a fault too. */
   fault(name) {
-    if (this.isRemoved || this.isEmpty || !this.isNumeric(name)) return "";
-    if (!this.value(name)) return name === "amount" ? "needs an amount" : "";
-    return NUMBER.test(this.value(name)) ? "" : `needs its ${title(name)} as a number, like 1234.50`;
-  }
-
-  get hasFaults() {
-    return this.names.some((name) => this.fault(name));
+    if (this.isRemoved || this.isEmpty) return "";
+    return name === "amount" && !this.text(name) ? "amount is missing" : super.fault(name);
   }
 }

@@ -235,7 +235,7 @@ def test_items_and_taxes_are_corrected_by_keyboard(page, proxied, tmp_path):
     expect(balance).to_contain_text("come to 31.69, but the total is 38.70")
     press(page, *["Tab"] * 6, "Enter")
     page.keyboard.type("KOPI")
-    expect(page.locator("#items li").last).to_contain_text("This item needs an amount")
+    expect(page.locator("#items li").last).to_contain_text("The amount is missing")
     assert "items" not in saved_answers(page, ["r.json"], tmp_path)["r.json"].tables
     expect(page.locator("#left-out")).to_contain_text("the items of r.json")
     page.get_by_label("item 4 description").focus()
@@ -249,7 +249,7 @@ def test_items_and_taxes_are_corrected_by_keyboard(page, proxied, tmp_path):
     coffee = {"description": "KOPI", "quantity": "2", "unit_price": "3.50", "amount": "7.00"}
     _, formula, added = read_csv(saved(page, "Download the items", tmp_path))
     assert formula["description"] == "'=KUIH"
-    assert added == {"file": "r.json", "item": "3", **coffee, "currency": "MYR"}
+    assert added == {"file": "r.json", "item": "3", **coffee, "currency": "MYR", "notes": ""}
     assert saved_answers(page, ["r.json"], tmp_path)["r.json"].tables == {
         "items": [
             {"description": "NASI LEMAK AYAM", "amount": "23.80"},
@@ -259,6 +259,92 @@ def test_items_and_taxes_are_corrected_by_keyboard(page, proxied, tmp_path):
         "taxes": [{"rate": "8", "amount": "2.19"}],
         "discounts": [],
     }
+
+
+TYPED_AMOUNTS = {
+    "7,94 €": {"value": "7.94", "currency": "EUR"},
+    "21.65 cad": {"value": "21.65", "currency": "CAD"},
+    "-RM5": {"value": "-5", "currency": "MYR"},
+    "(£3.30)": {"value": "-3.30", "currency": "GBP"},
+    **{text: {"value": "3265.00"} for text in ("3,265.00", "3.265,00", "3 265,00", "$3'265.-")},
+    **{text: {"value": "-19.80"} for text in ("19.80 CR", "19.80cr", "19,80-", "\u221219.80")},
+    "1,23,456.50": {"value": "123456.50"},
+    "1.234.567": {"value": "1234567"},
+    "0,456": {"value": "0.456"},
+    ".5": {"value": "0.5"},
+    "3,125": {"choices": ["3125", "3.125"]},
+    **{text: {} for text in ("abc", "12.oo", "1,2,3", "1 2", "1e3", "--5", "(5", "5 XYZ", "5 kr")},
+}
+TYPED_DATES = {
+    **{
+        text: {"value": "2026-03-14"}
+        for text in ("2026-3-14", "20260314", "14.3.26", "3/14/2026", "14. März 2026", "14MAR26")
+    },
+    "March 4th, 2026": {"value": "2026-03-04"},
+    "4/4/99": {"value": "1999-04-04"},
+    "29.2.2024": {"value": "2024-02-29"},
+    "3.4.26": {"choices": ["2026-04-03", "2026-03-04"]},
+    **{text: {} for text in ("31/02/2026", "2026-13-01", "3/4", "3/4/202", "3 foo 2026", "soon")},
+}
+
+
+def test_amounts_and_dates_are_read_as_people_type_them(page, server):
+    page.goto(server.url)
+    read = """async ([amounts, dates]) => {
+        const { readAmount } = await import("/static/typed_numbers.js");
+        const { readDate } = await import("/static/typed_dates.js");
+        return [...amounts.map((text) => readAmount(text, "USD")), ...dates.map(readDate)];
+    }"""
+    readings = page.evaluate(read, [list(TYPED_AMOUNTS), list(TYPED_DATES)])
+    assert all(("fault" in reading) != ("value" in reading) for reading in readings)
+    results = [{key: reading[key] for key in reading.keys() - {"fault"}} for reading in readings]
+    expected = TYPED_AMOUNTS | TYPED_DATES
+    assert dict(zip(expected, results, strict=True)) == expected
+
+
+def test_what_cannot_be_read_is_marked_and_is_no_value_in_a_download(page, server, tmp_path):
+    def type_in(name, text):
+        box = page.get_by_role("textbox", name=name, exact=True)
+        box.fill(text)
+        box.press("Enter")
+        return box
+
+    unlock(page, server.url)
+    expect(page.locator("#models")).to_contain_text("POST /v1/receipts")
+    kinds = "import('/static/receipt.js').then(({ Receipt }) => Receipt.fieldKinds)"
+    assert page.evaluate(kinds)["company"] == "text"
+    answer_with(page, [fixed_answer(subtotal={"text": "3b.5o", "value": None})])
+    upload(page, {"r.json": "{}"})
+    expect(type_in("total", "3,265.00 CAD")).to_have_text("3265.00 CAD")
+    expect(page.get_by_role("textbox", name="tax", exact=True)).to_have_text("2.19 CAD")
+    expect(type_in("tax", "abc")).to_have_attribute("aria-invalid", "true")
+    expect(page.locator("#balance")).to_contain_text('tax "abc" is not a number')
+    expect(type_in("discount", "-0,40")).to_have_text("0.40 CAD")
+    type_in("date", "31/02/2026")
+    expect(page.locator("#fields")).to_contain_text('date "31/02/2026" is no day of the calendar')
+    due_date = type_in("due date", "3.4.26")
+    page.get_by_role("button", name="Use 2026-04-03").click()
+    expect(due_date).to_have_text("2026-04-03")
+    expect(type_in("item 1 amount", "19.80 CR")).to_have_value("-19.80")
+    quantity = type_in("item 1 quantity", "2,500")
+    page.get_by_role("button", name="Use 2.500").click()
+    quantity.press("Enter")
+    expect(quantity).to_have_value("2.500")
+    type_in("item 2 amount", "3,125")
+    assert_fits_the_phone(page)
+
+    (row,) = read_csv(saved(page, "Download the table", tmp_path))
+    assert (row["state"], row["total"], row["currency"]) == ("please check", "3265.00", "CAD")
+    assert row["tax"] == row["date"] == row["subtotal"] == row["balanced"] == ""
+    assert 'tax "abc"' in row["notes"] and 'item 2 amount "3,125"' in row["notes"]
+    first, second, _ = read_csv(saved(page, "Download the items", tmp_path))
+    assert (first["quantity"], first["amount"], first["currency"]) == ("2.500", "-19.80", "CAD")
+    assert (second["amount"], second["notes"]) == ("", 'amount "3,125" may be 3125 or 3.125')
+    answers = saved_answers(page, ["r.json"], tmp_path)["r.json"]
+    assert answers.unlabelled == {"date", "subtotal", "tax"}
+    assert answers.unlabelled.isdisjoint(answers.fields) and "items" not in answers.tables
+    assert answers.fields["due_date"] == "2026-04-03"
+    expect(page.locator("#left-out")).to_contain_text('r.json, as the tax "abc"')
 
 
 def test_firefox_by_keyboard_behind_a_proxy(proxied, tmp_path):
