@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
+from statistics import median
 
 from ...receipts.document import Box, Document
 from .datasets.examples import Example
+from .generated.wording import Wording
 from .marks import MarkedBox, moved
 
 _HEADING_BOXES = 6
@@ -35,7 +37,19 @@ class HeadingMixer:
             example = _stack_name(example, random)
         if self._other_lines and random.random() < 0.35:
             example = _add_line_by_name(example, random.choice(self._other_lines), random)
+        if "address" in example.answers and random.random() < 0.1:
+            example = _with_buyer_on_top(example, self._invent_buyer(random), random)
         return example
+
+    def _invent_buyer(self, random: Random) -> list[str]:
+        """Return the lines of a captioned block that names a buyer."""
+        wording = Wording(random)
+        name = self._invent_name(random)
+        if random.random() < 0.6:
+            name = f"{name} {wording('legal')}"
+        return [
+            line.upper() for line in (wording("bill_to"), name, wording("street"), wording("town"))
+        ]
 
     def _invent_name(self, random: Random) -> str:
         """Return another shop's name, or the start of one name with the end of another."""
@@ -119,6 +133,19 @@ def _add_line_by_name(example: Example, text: str, random: Random) -> Example:
     corners = (middle - half_width, level - 1.1 * height, middle + half_width, level - 0.1 * height)
     others = _with_room_above(example, box, level, 1.2 * height)
     return replace(example, document=Document((Box(text, corners, box.page), *others)))
+
+
+def _with_buyer_on_top(example: Example, lines: Sequence[str], random: Random) -> Example:
+    """Print a buyer above all else, so that the model learns not to take the first name it sees."""
+    boxes = example.document.boxes
+    left = min(box.corners[0] for box in boxes)
+    height = median(box.corners[3] - box.corners[1] for box in boxes)
+    top = min(box.corners[1] for box in boxes) - height * (1.3 * len(lines) + random.uniform(0, 2))
+    block = []
+    for text in lines:
+        block.append(Box(text, (left, top, left + 0.5 * height * len(text), top + height)))
+        top += 1.3 * height
+    return replace(example, document=Document((*block, *boxes)))
 
 
 def _with_room_above(example: Example, anchor: Box, level: float, height: float) -> list[Box]:

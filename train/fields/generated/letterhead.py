@@ -24,7 +24,7 @@ class Letterhead:
         is_registered = "registered" in wording.country
         self._name = self._legal_name if is_registered or draft.one_in(2) else name
         self._seller_at = draft.random.choice(
-            [*_ALIGNMENTS, "left", "left", "sender", "footer", *["among parties"] * 4]
+            [*_ALIGNMENTS, "left", "left", "sender", "footer", *["among parties"] * 8]
         )
         if self._seller_at in ("sender", "footer"):
             self._name = self._legal_name
@@ -78,7 +78,8 @@ class Letterhead:
         draft = self._draft
         page = draft.page
         has_address = "address" in draft.answers
-        if has_address and draft.one_in(2.5):
+        # A name that comes again would give the seller away, where its caption should.
+        if has_address and draft.one_in(1.1 if self._seller_at == "among parties" else 2.5):
             return
         page.skip(draft.random.uniform(2, 20))
         size = draft.random.uniform(0.7, 0.9)
@@ -106,10 +107,10 @@ class Letterhead:
         """Print a top with no letterhead, where only captions tell the seller from the buyer."""
         draft = self._draft
         page = draft.page
-        if not draft.one_in(3):
+        if draft.one_in(2):
             page.line(title, size=draft.random.uniform(1, 2.4))
             page.gap()
-        facts_come_first = draft.one_in(2.5)
+        facts_come_first = draft.one_in(4)
         if facts_come_first:
             self._print_facts(facts, draft.random.choice([0, 0, 0.6]))
             page.gap()
@@ -118,26 +119,24 @@ class Letterhead:
         seller = [self._name, *self._address]
         if not draft.one_in(3):
             seller.insert(0, draft.wording("seller_caption"))
-        if draft.one_in(2):
+        if draft.one_in(3):
             seller += [draft.wording(key) for key in ("phone", "register") if draft.one_in(2)]
-        buyer = [
-            draft.wording("bill_to"),
-            *draft.wording("buyer").split(";"),
-            *address_lines(draft),
-        ]
+        firm = f"{draft.wording('firm')} {draft.wording('legal')}"
+        names = [firm] if draft.one_in(2) else draft.wording("buyer").split(";")
+        buyer = [draft.wording("bill_to"), *names, *address_lines(draft)]
         if draft.one_in(4):
             buyer[:2] = [f"{buyer[0].rstrip(':')}: {buyer[1]}"]
-        first, second = (seller, buyer) if draft.one_in(3) else (buyer, seller)
+        first, second = (seller, buyer) if draft.one_in(4) else (buyer, seller)
 
         top = page.top
         for line in first:
             page.line(line)
         bottom = page.top
-        position = draft.random.uniform(0.45, 0.6) if draft.one_in(2.5) else 0
+        position = draft.random.uniform(0.45, 0.6) if draft.one_in(3) else 0
         if position:
             page.top = top
         else:
-            page.skip(draft.random.choice([0, 0.5, 1, 2]))
+            page.skip(draft.random.choice([0, 0, 0.5, 1, 2]))
         for line in second:
             page.line(line, position)
         page.top = max(page.top, bottom)
