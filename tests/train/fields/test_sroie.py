@@ -103,7 +103,12 @@ def test_a_new_heading_still_prints_its_company(data):
     mix, random = HeadingMixer(trading_names), Random(0)
     varied = [mix(example, random) for example in (examples + trading_names) * 10]
     assert len({example.shop for example in varied}) > 2 * len(SHOPS)
-    assert {len(example.document.boxes) for example in varied} == {5, 6}
+    assert {len(example.document.boxes) for example in varied} == {
+        5,
+        6,
+        9,
+        10,
+    }  # A buyer has four lines.
     for example in varied:
         assert find_spans(lay_out(example.document).text, example.answers["company"], "text")
 

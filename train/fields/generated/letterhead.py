@@ -107,8 +107,10 @@ class Letterhead:
         """Print a top with no letterhead, where only captions tell the seller from the buyer."""
         draft = self._draft
         page = draft.page
-        if draft.one_in(2):
-            page.line(title, size=draft.random.uniform(1, 2.4))
+        title_size = draft.random.uniform(1, 2.4)
+        title_at_top = draft.one_in(2)
+        if title_at_top:
+            page.line(title, size=title_size)
             page.gap()
         facts_come_first = draft.one_in(4)
         if facts_come_first:
@@ -141,6 +143,8 @@ class Letterhead:
             page.line(line, position)
         page.top = max(page.top, bottom)
         page.gap()
+        if not title_at_top:
+            page.line(title, size=title_size)
         if not facts_come_first:
             self._print_facts(facts, draft.random.choice([0, 0, 0.6]))
             page.gap()
