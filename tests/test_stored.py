@@ -70,3 +70,29 @@ def test_runs_and_recipes(folder, tmp_path):
     train(recipe, folder / "data", run, resume=True, device="cpu")
     export_run(run, tmp_path / "m.onnx")
     assert_answers_as_before(tmp_path / "m.onnx", folder)
+
+
+@pytest.mark.slow
+def test_the_run_of_the_four_field_model_gives_what_that_model_gave(tmp_path):
+    folder = STORED / "receipt_run_2"
+    export_run(folder / "run", tmp_path / "m.onnx")
+    result = Extractor(tmp_path / "m.onnx", "cpu").extract(toys.EXAMPLE).to_json()
+    assert (result["items"], result["taxes"], result["balanced"]) == ([], [], None)
+    for name, before in json.loads((folder / "fields.json").read_text()).items():
+        confidence = pytest.approx(before["confidence"], abs=2e-4)
+        assert result["fields"][name] == before | {"confidence": confidence}
+
+
+@pytest.mark.parametrize("kernels", ["", native.OFF])
+def test_a_receipt_model_of_feature_version_3(kernels, monkeypatch):
+    """Its weights are random, so a change of any feature or character changes its outputs."""
+    monkeypatch.setenv(native.SWITCH, kernels)
+    folder = STORED / "receipt_features_3"
+    extractor = Extractor(folder / "receipts.onnx", "cpu")
+    document = read_document(folder / "receipt.json")
+    outputs = extractor.model.run(encode(layout_for(document, 3), 3))
+    before = json.loads((folder / "outputs.json").read_text())
+    assert extractor.reads_tables and outputs.keys() == before.keys()
+    for name, array in outputs.items():
+        dense.assert_close(array, before[name])
+    assert list(extractor.extract(document).fields) == ["total"]
