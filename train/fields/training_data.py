@@ -59,11 +59,13 @@ class FieldTrainingData:
         self._start = starting_point(recipe, resumed)
         kinds = field_kinds(root, recipe.data.kinds)
         # The order counts too, as each field has its own rows of weights.
-        if resumed and list(resumed.spec["fields"].items()) != list(kinds.items()):
+        if resumed and list(resumed.spec["fields"]) != list(kinds):
             raise InputError(
                 f"{resumed.folder} was started on data with other fields: "
                 f"{', '.join(resumed.spec['fields'])}"
             )
+        if resumed:  # The release that began it may have guessed other kinds.
+            kinds = resumed.spec["fields"]
 
         training = load_sets(root, "train", kinds)
         validation = load_sets(root, "val", kinds)
