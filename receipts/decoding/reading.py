@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from numpy.typing import NDArray
 
 from ..encoding.layout import Layout
-from .blocks import within_block
+from .blocks import company_of_address, within_block
 from .cells import Cell, find_cells
 from .choice import Candidates, Choice, find_candidates
 from .rows import Row, group_rows
@@ -33,6 +33,8 @@ def choose_reading(
     choices = {name: own.best for name, own in candidates.items()}
     if not reads_tables:
         return Reading(choices)
+    if "company" in candidates and (address := choices.get("address")):
+        choices["company"] = company_of_address(layout, candidates["company"], address)
     for name, choice in choices.items():
         if choice and kinds[name] == "text":
             choices[name] = within_block(layout, choice)
