@@ -81,7 +81,7 @@ def test_an_install_runs_outside_the_checkout(how, tmp_path):
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("slower") == (how == "no compiler")
     fields = json.loads(done.stdout.splitlines()[0])["fields"]
-    assert {name: field["value"] for name, field in fields.items()} == paper.ANSWER
+    assert {name: fields[name]["value"] for name in paper.ANSWER} == paper.ANSWER
     files = [
         "serve/static/index.html",
         "train/recipes/sroie.toml",

@@ -30,6 +30,81 @@ def test_the_example(extractor):
     assert len(receipt.fields["address"].boxes) == 3
 
 
+def cells(rows):
+    return [[cell and cell["value"] for cell in row.to_json().values()] for row in rows]
+
+
+def test_the_examples_items_and_sums(extractor):
+    receipt = extractor.extract(toys.EXAMPLE)
+    later = {name: field and field.value for name, field in list(receipt.fields.items())[4:]}
+    assert list(later) == ["subtotal", "tax", "tip", "discount", "number", "due_date"]
+    assert list(later.values()) == ["36.50", "2.19", None, None, "004217", None]
+    assert cells(receipt.items) == [
+        ["NASI LEMAK AYAM", "2", None, "23.80"],
+        ["TEH TARIK", "2", None, "7.00"],
+        ["KUIH LAPIS", "3", None, "5.70"],
+    ]
+    assert (cells(receipt.taxes), receipt.balanced) == ([["6", "2.19"]], True)
+
+
+def test_a_misread_item_unbalances_the_receipt_and_lowers_confidence(extractor):
+    boxes = [box | {"text": "7.80"} if box["text"] == "7.00" else box for box in BOXES]
+    right, misread = (extractor.extract({"boxes": own}) for own in (BOXES, boxes))
+    assert misread.balanced is False
+    assert misread.items[1].amount.confidence < right.items[1].amount.confidence
+
+
+def test_an_invoice_gives_its_seller_its_dates_and_items_over_two_pages(extractor):
+    pages = [
+        [
+            ("Bill to:", "", "", ""),
+            ("Harbour Dental Ltd", "", "", ""),
+            ("4 Quay Street", "", "", ""),
+            ("Bristol BS1 4DB", "", "", ""),
+            ("From:", "", "", ""),
+            ("Northwind Office Supplies Ltd", "", "", ""),
+            ("18 Mill Lane", "", "", ""),
+            ("Leeds LS1 4AP", "", "", ""),
+            ("Invoice No: INV-2041", "", "", ""),
+            ("Due date: 17/04/2026", "", "", ""),
+            ("Invoice date: 18/03/2026", "", "", ""),
+            ("Description", "Qty", "Unit price", "Amount"),
+            ("Copy paper A4", "10", "4.20", "42.00"),
+            ("Toner cartridge black", "2", "61.50", "123.00"),
+        ],
+        [
+            ("Description", "Qty", "Unit price", "Amount"),
+            ("Desk lamp", "1", "35.00", "35.00"),
+            ("", "", "Subtotal", "200.00"),
+            ("", "", "VAT 20%", "40.00"),
+            ("", "", "Total", "£240.00"),
+        ],
+    ]
+    boxes = [
+        {"text": text, "box": [left, 30 * row, left + 11 * len(text), 30 * row + 20], "page": page}
+        for page, rows in enumerate(pages, 1)
+        for row, texts in enumerate(rows)
+        for column, text in enumerate(texts)
+        if text
+        for left in [340 + 170 * column - 11 * len(text) if column else 0]
+    ]
+    receipt = extractor.extract({"boxes": boxes})
+    found = {name: field and field.value for name, field in receipt.fields.items()}
+    assert found == {
+        "company": "Northwind Office Supplies Ltd",
+        "date": "2026-03-18",
+        "address": "18 Mill Lane Leeds LS1 4AP",
+        "total": "240.00",
+        "subtotal": "200.00",
+        "tax": "40.00",
+        "tip": None,
+        "discount": None,
+        "number": "INV-2041",
+        "due_date": "2026-04-17",
+    }
+    assert [item.amount.pages for item in receipt.items] == [[1], [1], [2]] and receipt.balanced
+
+
 @pytest.mark.slow
 @given(st.integers(0, 99), st.floats(1e-3, 1e3), st.integers(-5000, 5000))
 def test_order_scale_origin_and_corners_change_nothing(extractor, seed, scale, shift):
@@ -39,8 +114,8 @@ def test_order_scale_origin_and_corners_change_nothing(extractor, seed, scale, s
     ]
     random.Random(seed).shuffle(moved)
     before, after = (extractor.extract({"boxes": boxes}).fields for boxes in (BOXES, moved))
-    assert [(f.text, f.confidence) for f in after.values()] == [
-        (f.text, f.confidence) for f in before.values()
+    assert [f and (f.text, f.confidence) for f in after.values()] == [
+        f and (f.text, f.confidence) for f in before.values()
     ]
 
 
@@ -51,8 +126,10 @@ def test_letter_case_and_pages(extractor):
 
 
 @pytest.mark.parametrize("boxes", [[], [{"text": " ", "box": [0, 0, 1, 1]}]])
-def test_no_text_gives_four_nulls(extractor, boxes):
-    assert extractor.extract({"boxes": boxes}).to_json()["fields"] == dict.fromkeys(ANSWER)
+def test_no_text_gives_nulls(extractor, boxes):
+    result = extractor.extract({"boxes": boxes}).to_json()
+    assert result["fields"] == dict.fromkeys(extractor.fields)
+    assert (result["items"], result["taxes"], result["balanced"]) == ([], [], None)
 
 
 @pytest.mark.slow
@@ -65,9 +142,10 @@ def test_no_text_gives_four_nulls(extractor, boxes):
 def test_any_document_gets_an_answer_from_its_own_text(extractor, boxes):
     document = parse_document({"boxes": [{"text": text, "box": box} for text, box in boxes]})
     if layout := lay_out(document, join=True):
-        assert all(np.isfinite(array).all() for array in features.encode(layout, 2).values())
+        assert all(np.isfinite(array).all() for array in features.encode(layout, 3).values())
     for field in filter(None, extractor.extract(document).fields.values()):
-        assert field.text in layout.text and 0 < field.confidence <= 1
+        assert all(word in layout.text for word in field.text.split() if word != "+")
+        assert 0 < field.confidence <= 1
 
 
 def test_a_1200_box_receipt_is_read_whole(extractor):
@@ -84,11 +162,12 @@ def test_a_1200_box_receipt_is_read_whole(extractor):
 
 def test_a_receipt_does_not_depend_on_the_others_in_its_batch(extractor):
     inputs = [
-        features.encode(lay_out(parse_document({"boxes": b}), join=True), 2)
+        features.encode(lay_out(parse_document({"boxes": b}), join=True), 3)
         for b in (BOXES[:9], BOXES, BOXES[3:4])
     ]
-    apart = np.concatenate([extractor.model.run(one)["output"] for one in inputs])
-    dense.assert_close(extractor.model.run(features.concatenate(inputs))["output"], apart, 1e-5)
+    apart = [extractor.model.run(one) for one in inputs]
+    for name, together in extractor.model.run(features.concatenate(inputs)).items():
+        dense.assert_close(together, np.concatenate([one[name] for one in apart]), 1e-5)
 
 
 @pytest.mark.slow

@@ -23,7 +23,8 @@ _FONT = f"{matplotlib.get_data_path()}/fonts/ttf/DejaVuSansMono.ttf"
 
 
 def values(receipt):
-    return {name: field and field.value for name, field in receipt.fields.items()}
+    """The values of the four fields that every receipt model reads."""
+    return {name: receipt.fields[name] and receipt.fields[name].value for name in ANSWER}
 
 
 def rows_as_document(rows):

@@ -173,7 +173,7 @@ def test_the_command_draws_and_answers_around_a_bad_file(tmp_path):
     done = toys.cli("extract", folder, "--draw", drawn, "--threads", 1)
     lines = toys.read_lines(done.stdout)
     assert done.returncode == 1 and "encrypted" in lines.pop(1)["error"]
-    assert [{name: f["value"] for name, f in line["fields"].items()} for line in lines] == [
+    assert [{name: line["fields"][name]["value"] for name in ANSWER} for line in lines] == [
         ANSWER
     ] * 4
     names = sorted(path.relative_to(drawn).as_posix() for path in drawn.rglob("*.png"))

@@ -81,7 +81,7 @@ print(json.dumps([placement, stand_in.variable("copies_to_host").value]))
 """
     (placement, copies), _ = stand_in.run_script(script, on_stand_in(), SHIPPED_MODEL)
     assert placement["tensor_work_on_cpu"] == [] and placement["nodes_on_gpu"] > 100
-    assert placement["copies_to_host"] + 1 == copies  # The model has one output.
+    assert placement["copies_to_host"] + 3 == copies  # The model has three outputs.
 
 
 def test_inspect_shows_work_that_is_left_on_the_cpu(on_stand_in, tmp_path):

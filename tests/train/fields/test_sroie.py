@@ -185,4 +185,4 @@ def test_the_shipped_model_meets_its_card(shared):
     card = SHIPPED_MODEL.with_name("MODEL_CARD.md").read_text()
     assert result.count == 174
     normalised, exact = (result.metrics[f"{name}_f1"] for name in ("normalised", "exact"))
-    assert f"| Given text | {normalised:.1f} | {exact:.1f} |" in card
+    assert f"| SROIE, given text | {normalised:.1f} | {exact:.1f} |" in card
