@@ -1,9 +1,9 @@
-"""Trains the papers' experiments, and prints the table in docs/results.md.
+"""Trains the papers' experiments, and prints the tables in docs/results.md.
 
     python benchmarks/results.py --data DATA [GROUP ...]
 
-DATA holds the folders planetoid, sroie, zinc, mnist, cifar10 and coauthors. Runs are kept under
---runs, and one that has finished is not trained again.
+DATA holds the folders planetoid, sroie, zinc, mnist, cifar10, coauthors and molecules. Runs are
+kept under --runs, and one that has finished is not trained again.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gnnserve.train.evaluation import evaluate
-from gnnserve.train.recipe import load_recipe
+from gnnserve.train.recipe import Recipe, load_recipe
 from gnnserve.train.torch_setup import tune_process
 from gnnserve.train.training import train
 
@@ -24,6 +24,8 @@ SEEDS = (41, 95, 35, 12, 1, 2, 3, 4, 5, 6)
 
 @dataclass(frozen=True)
 class Experiment:
+    """A row of the table. With `random_splits`, each seed makes another split of the data."""
+
     name: str
     recipe: str
     data: str | None
@@ -31,14 +33,31 @@ class Experiment:
     overrides: Sequence[str] = ()
     paper: float | str = ""
     seeds: int = 1
+    random_splits: bool = False
+
+    def runs(self) -> dict[str, Recipe]:
+        """Return the recipe of each run, by the name of its folder."""
+        name = self.name.replace(", ", "-").replace(" ", "-")
+        if self.random_splits:
+            own_keys = {seed: [f"data.split_seed={seed}"] for seed in range(self.seeds)}
+        else:
+            # The papers' models have no slot for unknown categories.
+            own_keys = {
+                seed: ["data.unknown_share=0", f"training.seed={seed}"]
+                for seed in SEEDS[: self.seeds]
+            }
+        return {
+            f"{name}-{seed}": load_recipe(self.recipe, [*self.overrides, *keys])
+            for seed, keys in own_keys.items()
+        }
 
 
-def short(epochs: int, *more: str, batch_size: int = 32) -> list[str]:
+def short(epochs: int, *more: str, batch_size: int = 32, rate: float = 3e-3) -> list[str]:
     """Return the overrides for a short run.
 
     The papers train for hours on a GPU. A cosine schedule gets most of the way in minutes.
     """
-    settings = {"schedule": "cosine", "learning_rate": 3e-3, "clip": 2.0, "patience": 1000}
+    settings = {"schedule": "cosine", "learning_rate": rate, "clip": 2.0, "patience": 1000}
     settings |= {"epochs": epochs, "batch_size": batch_size}
     return [*(f"training.{key}={value}" for key, value in settings.items()), *more]
 
@@ -55,7 +74,73 @@ def with_baseline(
 
 
 BATCH_WISE = "model.norm=batch"
+GRAPH_WISE = "model.norm=graph"
+STANDARD = "data.scaling=standard"
 GROUPS = {
+    "full-size": [
+        Experiment(
+            "pattern, gated_gcn, graph",
+            "pattern",
+            None,
+            "mean_recall",
+            short(1, GRAPH_WISE, batch_size=4),
+            85.1,
+        ),
+        Experiment(
+            "cluster, gated_gcn, graph",
+            "cluster",
+            None,
+            "mean_recall",
+            short(3, GRAPH_WISE, batch_size=4, rate=4e-3),
+            69.3,
+        ),
+        Experiment(
+            "cluster, gated_gcn, agn",
+            "cluster",
+            None,
+            "mean_recall",
+            short(5, batch_size=8, rate=6e-3),
+            69.3,
+        ),
+        Experiment(
+            "cluster, gcn of 16 layers, agn",
+            "cluster",
+            None,
+            "mean_recall",
+            short(4, "model.layer=gcn", "model.layers=16", "model.width=172", batch_size=16),
+            73.8,
+        ),
+        Experiment(
+            "tsp, gated_gcn, graph",
+            "tsp",
+            None,
+            "f1",
+            short(8, GRAPH_WISE, STANDARD, "data.share=0.1", batch_size=2, rate=6e-3),
+            80.6,
+        ),
+        Experiment(
+            "mnist, gated_gcn, batch",
+            "mnist",
+            "mnist",
+            "accuracy",
+            short(6, BATCH_WISE, STANDARD, "training.weight_decay=0.05"),
+            97.5,
+        ),
+    ],
+    "tox21": [
+        Experiment(
+            "tox21",
+            "molecules",
+            "molecules/tox21.csv",
+            "auc",
+            [
+                *("model.pooling=mean", "training.epochs=45", "training.batch_size=64"),
+                *("training.learning_rate=5e-3", "training.weight_decay=0.1"),
+            ],
+            seeds=3,
+            random_splits=True,
+        )
+    ],
     "citations": [
         Experiment(f"diaggcn-{name}", f"diaggcn-{name}", "planetoid", "accuracy", (), paper, 10)
         for name, paper in (("cora", 83.6), ("citeseer", 73.2), ("pubmed", 79.1))
@@ -103,17 +188,17 @@ GROUPS = {
             "pattern",
             None,
             "mean_recall",
-            short(1, "data.share=0.3", "model.width=32", "model.norm=graph", batch_size=2),
-            85.1,
+            short(1, "data.share=0.3", "model.width=32", GRAPH_WISE, batch_size=2),
+            "",
         ),
         *with_baseline(
             "tsp",
             None,
             "f1",
-            short(15, "data.share=0.02", "model.width=32", "model.norm=graph", batch_size=1),
-            80.6,
+            short(15, "data.share=0.02", "model.width=32", GRAPH_WISE, batch_size=1),
+            "",
         ),
-        *with_baseline("mnist", "mnist", "accuracy", short(6, "data.share=0.1", BATCH_WISE), 97.5),
+        *with_baseline("mnist", "mnist", "accuracy", short(6, "data.share=0.1", BATCH_WISE), ""),
         *with_baseline(
             "cifar10", "cifar10", "accuracy", short(5, "data.share=0.4", BATCH_WISE), 67.8
         ),
@@ -123,7 +208,7 @@ GROUPS = {
             "hits@50",
             short(
                 15,
-                *("data.categorical=[0]", "model.layer=gcn", "model.norm=graph"),
+                *("data.categorical=[0]", "model.layer=gcn", GRAPH_WISE),
                 "training.learning_rate=1e-2",
             ),
             "",
@@ -139,15 +224,10 @@ GROUPS = {
 }
 
 
-def measure(experiment: Experiment, seed: int, data: Path, runs: Path) -> dict[str, float]:
+def measure(recipe: Recipe, root: Path | None, folder: Path) -> dict[str, float]:
     """Return the test metrics of one run, with its epochs and CPU time. Train it if need be."""
-    folder = runs / f"{experiment.name.replace(', ', '-').replace(' ', '-')}-{seed}"
     kept = folder / "test.json"
     if not kept.exists():
-        # The papers' models have no slot for unknown categories.
-        overrides = ["data.unknown_share=0", *experiment.overrides, f"training.seed={seed}"]
-        recipe = load_recipe(experiment.recipe, overrides)
-        root = data / experiment.data if experiment.data else None
         train(recipe, root, folder, resume=True, threads=1)
         history = [json.loads(row) for row in (folder / "metrics.jsonl").read_text().splitlines()]
         cost = {"epochs": len(history), "minutes": sum(r["cpu_seconds"] for r in history) / 60}
@@ -165,13 +245,14 @@ def main() -> None:
     print("| Run | Test metric | Ours | Paper | Seeds | Epochs | CPU-minutes a run |")
     print("| --- " * 7 + "|")
     for experiment in (e for group in options.groups or GROUPS for e in GROUPS[group]):
-        seeds = SEEDS[: experiment.seeds]
-        results = [measure(experiment, seed, options.data, options.runs) for seed in seeds]
+        root = options.data / experiment.data if experiment.data else None
+        runs = experiment.runs()
+        results = [measure(recipe, root, options.runs / name) for name, recipe in runs.items()]
         mean = {key: statistics.mean(result[key] for result in results) for key in results[0]}
         ours = f"{mean[experiment.metric]:.{3 if experiment.metric == 'mae' else 1}f}"
         if len(results) > 1:
             ours += f" ± {statistics.stdev(r[experiment.metric] for r in results):.1f}"
-        cells = [experiment.name, f"`{experiment.metric}`", ours, experiment.paper, len(seeds)]
+        cells = [experiment.name, f"`{experiment.metric}`", ours, experiment.paper, len(runs)]
         cells += [round(mean["epochs"]), f"{mean['minutes']:.1f}"]
         print(f"| {' | '.join(map(str, cells))} |", flush=True)
 

@@ -27,8 +27,7 @@ GCN_16 = ["model.layer=gcn", "model.layers=16", "model.width=172"]
 STEPS = {  # The recipe, its overrides and the batch size.
     "CLUSTER, GatedGCN, graph-wise norm": ("cluster", ["model.norm=graph"], 4),
     "CLUSTER, GatedGCN, AGN": ("cluster", [], 4),
-    "CLUSTER, GatedGCN, AGN, in the paper's batches": ("cluster", [], 128),
-    "CLUSTER, GCN of 16 layers, AGN": ("cluster", GCN_16, 8),
+    "CLUSTER, GCN of 16 layers, AGN": ("cluster", GCN_16, 16),
     "TSP, GatedGCN, graph-wise norm": ("tsp", ["model.norm=graph"], 2),
 }
 
