@@ -13,15 +13,10 @@ def terms(probability: float, doubt: float, adds_up: bool = False) -> tuple[floa
     """Return the regression's inputs.
 
     They are a constant, the model's log odds, the OCR's doubt, and whether the value is part of a
-    sum that holds. Such a sum all but rules out a misreading, so the doubt then does not count.
+    sum that holds.
     """
     probability = min(max(probability, _MIN_PROBABILITY), 1 - _MIN_PROBABILITY)
-    return (
-        1.0,
-        math.log(probability / (1 - probability)),
-        math.log1p(0 if adds_up else doubt),
-        float(adds_up),
-    )
+    return 1.0, math.log(probability / (1 - probability)), math.log1p(doubt), float(adds_up)
 
 
 def confidence(
