@@ -91,7 +91,7 @@ class Extractor:
         fields = receipt.fields
         if None in fields.values() and (shortened := top_and_bottom(layout)):
             found_again = self._receipt_of(shortened, order).fields
-            fields = {name: found or found_again[name] for name, found in fields.items()}
+            fields = {name: self._better(own, found_again[name]) for name, own in fields.items()}
         total = fields.get("total")
         if total and not fields.get("tip") and has_later_tip_and_total(layout, total.text):
             confidence = min(total.confidence, _MAX_CONFIDENCE_BEFORE_TIP)
@@ -111,6 +111,13 @@ class Extractor:
             kind = type(source).__name__
             raise InputError(f"expected a path, a file's bytes or parsed JSON, but got a {kind}")
         return source
+
+    def _better(self, found: Field | None, found_again: Field | None) -> Field | None:
+        """Choose between a long receipt's field and that of its top and bottom alone."""
+        # An amount was checked against all of the items, so it stays.
+        if found and found_again and self.reads_tables and found.kind != "amount":
+            return max(found, found_again, key=lambda field: field.confidence)
+        return found or found_again
 
     def _receipt_of(self, layout: Layout, order: DateOrder | None) -> Receipt:
         inputs = encode(layout, self._version)

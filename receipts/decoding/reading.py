@@ -1,5 +1,6 @@
 """Chooses the text of every field and of every table's cell, from a model's outputs."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -13,6 +14,9 @@ from .rows import Row, group_rows
 from .sums import SUMS, settle_sums, value_of
 from .values import Kind
 from .whole_amounts import whole_amount
+
+_OF_EVERY_RECEIPT = {"company", "date", "total", "subtotal"}  # The fields of a model for receipts.
+_PRICE = re.compile(r"\d[.,]\d\d(?![.,]?\d)|[$€£¥₹]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +46,10 @@ def choose_reading(
     cells = find_cells(layout, outputs["cells"])
     of_sums, cells = _with_whole_amounts(layout, of_sums, cells)
     sums = settle_sums(layout, of_sums, group_rows(cells, edge_index, outputs["links"]))
+    has_sum = any(sums.choices.values()) or any(sums.tables.values())
+    # A letter or a form has a heading and a date too.
+    if kinds.keys() >= _OF_EVERY_RECEIPT and not has_sum and not _PRICE.search(layout.text):
+        return Reading(dict.fromkeys(kinds), sums.tables)
     return Reading(choices | sums.choices, sums.tables, sums.balanced)
 
 

@@ -50,7 +50,8 @@ def test_lines_words_and_shuffled_words_give_the_same_fields(extractor, seed):
     choose.shuffle(words)
     lines, apart = (extractor.extract({"boxes": boxes}).fields for boxes in (BOXES, words))
     for name, field in lines.items():
-        assert (apart[name].text.upper(), apart[name].confidence) == (field.text, field.confidence)
+        found = apart[name] and (apart[name].text.upper(), apart[name].confidence)
+        assert found == (field and (field.text, field.confidence))
     assert apart["date"].boxes == [(92, 315, 212, 335)]  # The word, where the line held a time too.
 
 
@@ -184,7 +185,7 @@ def test_real_output(extractor, shared, name, date, total, currency):
 
 def test_a_page_that_is_no_receipt(extractor, shared):
     page = shared("ocr") / "textract/detect_document_text.json"
-    assert extractor.extract(page).fields == dict.fromkeys(ANSWER)
+    assert extractor.extract(page).fields == dict.fromkeys(extractor.fields)
 
 
 @pytest.mark.parametrize(

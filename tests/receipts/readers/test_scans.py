@@ -115,7 +115,7 @@ def test_a_receipt_may_span_pages_of_both_kinds(extractor):
 @pytest.mark.slow
 def test_a_blank_picture_gives_nulls(extractor, size):
     receipt = extractor.extract(saved(Image.new("L", size, 255), "PNG"))
-    assert receipt.fields == dict.fromkeys(ANSWER)
+    assert receipt.fields == dict.fromkeys(extractor.fields)
 
 
 def png_that_claims(width, height):
