@@ -55,7 +55,7 @@ class ReceiptDetails(Details):
     fields: dict[str, str]  # The kind of each field, such as "date", in the order of the scores.
     feature_version: int  # How boxes are encoded as a graph.
     calibration: dict[str, list[float]] | None = None  # For each field, from score to confidence.
-    reads_tables: bool | None = None  # Whether it also scores the cells and rows of items and taxes.
+    reads_tables: bool | None = None  # Whether it also reads items and taxes.
 
 
 def read_details(task: str | None, record: Mapping[str, Any]) -> Details:

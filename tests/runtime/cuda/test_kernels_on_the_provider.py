@@ -76,7 +76,7 @@ print(json.dumps([placement, *counts]))
     (placement, theirs, ours, launches), _ = stand_in.run_script(script, environment, SHIPPED_MODEL)
     assert placement["nodes_on_gpu"] + placement["nodes_on_cpu"] <= 200 and launches > 0
     assert placement["copies_to_host"] <= 2 and placement["tensor_work_on_cpu"] == []
-    assert theirs + ours == placement["copies_to_host"] + 4  # Three outputs, and the kernels' report.
+    assert theirs + ours == placement["copies_to_host"] + 4  # The outputs and the kernels' report.
 
 
 def test_without_nvrtc_the_reason_has_both_remedies(on_stand_in):
