@@ -85,7 +85,10 @@ def test_an_install_runs_outside_the_checkout(how, tmp_path):
     files = [
         "serve/static/index.html",
         "train/recipes/sroie.toml",
-        "train/fields/generated/wording.toml",
+        "train/fields/generated/layouts.toml",
+        "train/fields/generated/phrases/shops.toml",
+        "train/fields/datasets/my_receipts.jsonl",
+        "receipts/decoding/places.toml",
     ]
     files += ["train/fields/shipped_run/best.safetensors", "export/rewrites/gated.py"]
     files += ["runtime/every_op.onnx", "runtime/kernels/cuda/device/kernels.cu"]

@@ -28,7 +28,9 @@ def test_the_shipped_model_reads_the_same_fields_with_other_roundings():
         for name in ("fp32", "bf16")
     )
     assert exact != rounded
-    assert [field["value"] for field in rounded.values()] == [f["value"] for f in exact.values()]
+    assert [f and f["value"] for f in rounded.values()] == [
+        f and f["value"] for f in exact.values()
+    ]
 
 
 def test_an_emulation_is_announced_once(caplog):
