@@ -91,7 +91,7 @@ GROUPS = {
             "cluster",
             None,
             "mean_recall",
-            short(3, GRAPH_WISE, batch_size=4, rate=4e-3),
+            short(4, GRAPH_WISE, batch_size=8, rate=6e-3),
             69.3,
         ),
         Experiment(
@@ -115,7 +115,7 @@ GROUPS = {
             "tsp",
             None,
             "f1",
-            short(8, GRAPH_WISE, STANDARD, "data.share=0.1", batch_size=2, rate=6e-3),
+            short(25, GRAPH_WISE, STANDARD, "data.share=0.1", batch_size=2, rate=6e-3),
             80.6,
         ),
         Experiment(
