@@ -10,7 +10,7 @@ SPACED_AMOUNT = re.compile(r"(?<![\d.,:/])[1-9]\d{0,2}(?: \d{3}){1,2},\d\d(?!\d)
 
 _MAX_LENGTH = 64
 _LETTER = r"[^\W\d]"
-_DASH = r"[-\N{MINUS SIGN}\N{EN DASH}]"
+DASH = r"[-\N{MINUS SIGN}\N{EN DASH}]"
 _PLAIN = re.compile(r"\d+(\.\d\d?)?")
 _NUMBER = re.compile(r"\d*[.,]?\d+(?:[.,'\N{RIGHT SINGLE QUOTATION MARK}]\d+|\s\d{3})*")
 # Three digits after a mark are a group of thousands, unless what is before it rules that out.
@@ -23,16 +23,16 @@ _THREE_DECIMALS = re.compile(
 _GROUPS_AND_CENTS = re.compile(r"(?:\d+(?:[.,]\d{3})*)?[.,]\d\d")
 _GROUPS = re.compile(r"\d+(?:[.,]\d{3})+")
 _NEGATIVE = re.compile(
-    rf"^\D*{_DASH}"  # -9.00
-    rf"|\d(?:{_DASH}(?: ?[$€£])?| ?CR)$"  # 9.00- or 9.00 CR
+    rf"^\D*{DASH}"  # -9.00
+    rf"|\d(?:{DASH}(?: ?[$€£])?| ?CR)$"  # 9.00- or 9.00 CR
     r"|^[^\d)]*\(.*\d\D*\)"  # (9.00)
 )
 _SEPARATING_DASH = re.compile(
     rf"(?<={_LETTER})-(?={_LETTER})"  # SUB-TOTAL
-    rf"|(?<![\d.,]){_DASH}{{2,}}|{_DASH}{{3,}}"  # TOTAL-----9.00
+    rf"|(?<![\d.,]){DASH}{{2,}}|{DASH}{{3,}}"  # TOTAL-----9.00
     r"|(?<=:)-(?= )"  # TOTAL:- 9.00
 )
-_DASH_AFTER_LABEL = re.compile(rf"(?<!{_LETTER})(?P<label>{_LETTER}+\)?) ?{_DASH}(?= )")
+_DASH_AFTER_LABEL = re.compile(rf"(?<!{_LETTER})(?P<label>{_LETTER}+\)?) ?{DASH}(?= )")
 
 
 def read_amount(text: str) -> Decimal | None:

@@ -5,18 +5,19 @@ from collections.abc import Iterator
 from decimal import Decimal
 from statistics import mode
 
+from .amounts import DASH, SPACED_AMOUNT
+
 _MAX_LENGTH = 64
-_MINUS = r"[-\N{MINUS SIGN}\N{EN DASH}]"
 _NUMBER = re.compile(
     # A dash between two words or numbers, as in a code or a range, is no minus sign.
-    rf"(?:(?<![\w-]){_MINUS}(?:[$€£¥₹] ?)?)?"
+    rf"(?:(?<![\w-]){DASH}(?:[$€£¥₹] ?)?)?"
     r"(?:"
-    r"(?<![\d.,:/])[1-9]\d{0,2}(?: \d{3}){1,2},\d\d(?!\d)"  # 2 480,00
+    rf"{SPACED_AMOUNT.pattern}"  # 2 480,00
     r"|[1-9]/[2-8](?![\d/.,])"  # 1/2 is one number, though no amount or quantity.
     r"|\d+(?:[.,'\N{RIGHT SINGLE QUOTATION MARK}]\d+|(?:[.,] | [.,])\d\d(?![\d.,]))*"  # 12. 50
     r"|(?<![\w.,])\.\d\d(?!\d)"  # .99
     r")"
-    rf"(?:{_MINUS}(?![\d-]))?"
+    rf"(?:{DASH}(?![\d-]))?"
 )
 _TWO_DECIMALS = re.compile(r"\d([.,])\d\d(?![.,]?\d)")
 _THREE_DIGITS = re.compile(r"-?(?<![\d.,])\d{1,3}[.,]\d{3}(?![.,]?\d)")

@@ -15,7 +15,8 @@ from .sums import SUMS, settle_sums, value_of
 from .values import Kind
 from .whole_amounts import whole_amount
 
-_OF_EVERY_RECEIPT = {"company", "date", "total", "subtotal"}  # The fields of a model for receipts.
+# A model with these fields reads receipts. A user's own may read documents that have no price.
+_RECEIPT_MODEL_FIELDS = {"company", "date", "total", "subtotal"}
 _PRICE = re.compile(r"\d[.,]\d\d(?![.,]?\d)|[$€£¥₹]")
 
 
@@ -48,7 +49,7 @@ def choose_reading(
     sums = settle_sums(layout, of_sums, group_rows(cells, edge_index, outputs["links"]))
     has_sum = any(sums.choices.values()) or any(sums.tables.values())
     # A letter or a form has a heading and a date too.
-    if kinds.keys() >= _OF_EVERY_RECEIPT and not has_sum and not _PRICE.search(layout.text):
+    if kinds.keys() >= _RECEIPT_MODEL_FIELDS and not has_sum and not _PRICE.search(layout.text):
         return Reading(dict.fromkeys(kinds), sums.tables)
     return Reading(choices | sums.choices, sums.tables, sums.balanced)
 

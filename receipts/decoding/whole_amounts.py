@@ -4,17 +4,17 @@ import re
 from dataclasses import replace
 
 from ..encoding.layout import Layout
+from .amounts import DASH
 from .choice import Choice
 
 _MAX_REACH = 40  # In characters, from the span.
 _CURRENCY = r"(?:[$€£¥₹]|[A-Z]{2,3}\$?)"
-_MINUS = r"[-\N{MINUS SIGN}\N{EN DASH}]"
 # The groups of thousands before a span that starts within its number.
 _GROUPS_BEFORE = re.compile(r"(?<![\d.,])\d{1,3}(?P<mark>[.,'])(?:\d{3}(?P=mark))*\d{0,2}$")
 _WELL_GROUPED = re.compile(r"\d{1,3}(?:[.,']\d{3})+(?:[.,]\d\d)?")
 # A dash with a space after it is a sign only where no caption leads up to it.
-_MINUS_BEFORE = re.compile(rf"(?:(?<![\w-]){_MINUS}|(?:^|(?<=: )){_MINUS} )(?:{_CURRENCY} ?)?$")
-_MINUS_AFTER = re.compile(rf"{_MINUS}(?![\d-])| ?CR\b")
+_MINUS_BEFORE = re.compile(rf"(?:(?<![\w-]){DASH}|(?:^|(?<=: )){DASH} )(?:{_CURRENCY} ?)?$")
+_MINUS_AFTER = re.compile(rf"{DASH}(?![\d-])| ?CR\b")
 _BRACKET_BEFORE = re.compile(rf"\((?:{_CURRENCY} ?)?$")
 
 

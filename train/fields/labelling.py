@@ -23,7 +23,10 @@ def label(example: Example, spec: FieldSpec) -> tuple[Example, list[Unfound]]:
     """
     standard = _standardised(example, spec)
     printed, missing = respell(standard, spec.fields, spec.feature_version)
-    answers, document, tables, lost = dict(printed.answers), printed.document, {}, []
+    answers = dict(printed.answers)
+    document = printed.document
+    tables = {}
+    lost = []  # The rows that are not in the text, each with its table.
     layout = layout_for(document, spec.feature_version)
     if layout and spec.reads_tables:
         for name in sorted(missing):
