@@ -144,7 +144,9 @@ def test_any_document_gets_an_answer_from_its_own_text(extractor, boxes):
     if layout := lay_out(document, join=True):
         assert all(np.isfinite(array).all() for array in features.encode(layout, 3).values())
     for field in filter(None, extractor.extract(document).fields.values()):
-        assert all(word in layout.text for word in field.text.split() if word != "+")
+        # A text may skip a block beside it, and an amount may be the sum of several.
+        parts = field.text.split(" " if field.kind == "text" else " + ")
+        assert all(part in layout.text for part in parts)
         assert 0 < field.confidence <= 1
 
 
